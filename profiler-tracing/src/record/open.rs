@@ -1,13 +1,11 @@
 //! The calls that are running on one thread, which no other thread sees.
 
-use std::sync::MutexGuard;
-
 use foldhash::HashMap;
 use tracing_core::Metadata;
 use tracing_core::span::Id;
 
 use super::calls::Place;
-use super::shared::{Filed, SharedLog};
+use super::shared::{Filed, FiledGuard, SharedLog};
 use super::tree::RowId;
 
 /// All that holds the numbers of rows, which change when a report takes the calls.
@@ -78,7 +76,7 @@ impl RowsInUse {
 
     /// No row's number may be kept across this.
     #[inline]
-    pub(super) fn lock<'a>(&mut self, shared: &'a SharedLog) -> MutexGuard<'a, Filed> {
+    pub(super) fn lock<'a>(&mut self, shared: &'a SharedLog) -> FiledGuard<'a> {
         let mut filed = shared.lock();
         if filed.former_paths.is_some() {
             self.renumber(&mut filed, shared);

@@ -1,16 +1,19 @@
 //! The part of a thread's log that other threads read.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+
+use spin::Yield;
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::calls::Calls;
-use super::lock;
 use super::tree::{Path, RowId};
 
 #[derive(Default)]
 pub(super) struct SharedLog {
-    /// Only a report competes with the thread for this.
-    filed: Mutex<Filed>,
+    /// Only a report competes with the thread for this, briefly. It unlocks with a plain store, where
+    /// a mutex needs a second atomic exchange in every call.
+    filed: SpinMutex<Filed, Yield>,
     /// One more than the row of the innermost call that is running, or 0.
     running: AtomicUsize,
 }
@@ -24,10 +27,12 @@ pub(super) struct Filed {
     pub(super) were_forgotten: bool,
 }
 
+pub(super) type FiledGuard<'a> = SpinMutexGuard<'a, Filed, Yield>;
+
 impl SharedLog {
     #[inline]
-    pub(super) fn lock(&self) -> MutexGuard<'_, Filed> {
-        lock(&self.filed)
+    pub(super) fn lock(&self) -> FiledGuard<'_> {
+        self.filed.lock()
     }
 
     #[inline]
@@ -59,7 +64,7 @@ impl SharedLog {
         let paths = filed.former_paths.clone().unwrap_or_else(|| filed.calls.tree.paths());
         let running = AtomicUsize::new(self.running.swap(0, Ordering::Relaxed));
         SharedLog {
-            filed: Mutex::new(Filed { former_paths: Some(paths), ..Filed::default() }),
+            filed: SpinMutex::new(Filed { former_paths: Some(paths), ..Filed::default() }),
             running,
         }
     }
