@@ -14,7 +14,7 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
     let mut input: DeriveInput = syn::parse2(item)?;
     let jab = front_door();
     let name = &input.ident;
-    let [out, source] = ["out", "source"].map(|name| Ident::new(name, Span::mixed_site()));
+    let [out, source, value] = ["out", "source", "value"].map(variable);
 
     // Each constructor, with its name if it is a variant.
     let constructors: Vec<(Option<&Ident>, &Fields)> = match &input.data {
@@ -28,25 +28,25 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
 
     let (mut flatten_arms, mut unflatten_arms) = (Vec::new(), Vec::new());
     for (index, (variant, fields)) in (0_u32..).zip(&constructors) {
-        let path = variant.map_or_else(|| quote!(Self), |variant| quote!(Self::#variant));
+        // `Self::Owned` would be both the trait's type and a variant of that name.
+        let path = variant.map_or_else(|| quote!(Self), |variant| quote!(#name::#variant));
         let tag = variant.map(|variant| variant.unraw().to_string());
         let tag = tag.map(|tag| quote!(#out.variant(#index, #tag);));
         let members: Vec<Member> = fields.members().collect();
-        let bindings: Vec<Ident> = (0..members.len())
-            .map(|n| format_ident!("field{n}", span = Span::mixed_site()))
-            .collect();
+        let bindings: Vec<Ident> =
+            (0..members.len()).map(|n| variable(&format!("field{n}"))).collect();
         let labels = members.iter().map(|member| match member {
             Member::Named(name) => name.unraw().to_string(),
             Member::Unnamed(position) => position.index.to_string(),
         });
         let types: Vec<&Type> = fields.iter().map(|field| &field.ty).collect();
         let flatten =
-            types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #jab::Tree>::flatten));
+            types.iter().map(|ty| quote_spanned!(ty.span()=> <#ty as #jab::Tree>::__flatten));
         flatten_arms.push(quote! {
-            #path { #(#members: ref #bindings),* } => { #tag #(#out.field(#labels, #bindings, |value, out| #flatten(value, out));)* }
+            #path { #(#members: ref #bindings),* } => { #tag #(#out.field(#labels, #bindings, |#value, #out| #flatten(#value, #out));)* }
         });
         unflatten_arms
-            .push(quote!(#path { #(#members: <#types as #jab::Tree>::unflatten(#source)),* }));
+            .push(quote!(#path { #(#members: <#types as #jab::Tree>::__unflatten(#source)),* }));
     }
     let unflatten = match &input.data {
         Data::Struct(_) => unflatten_arms.remove(0),
@@ -61,7 +61,7 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
     let fields = constructors.iter().flat_map(|(_, fields)| fields.iter());
     let mut types: Vec<Type> = fields.map(|field| field.ty.clone()).collect();
     types.iter_mut().for_each(|ty| WithoutRecursion(name).visit_type_mut(ty));
-    let [holds_arrays, borrows] = ["HOLDS_ARRAYS", "BORROWS"].map(|constant| {
+    let [holds_arrays, borrows] = ["__HOLDS_ARRAYS", "__BORROWS"].map(|constant| {
         let each = types.iter().map(|ty| {
             let constant = Ident::new(constant, ty.span());
             quote_spanned!(ty.span()=> <#ty as #jab::Tree>::#constant)
@@ -83,9 +83,9 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
             #[doc(hidden)]
             impl #private::Concrete for #name
             where
-                for<'any> #private::Flag<{ #tree::BORROWS }>: #private::Unset,
+                for<'any> #private::Flag<{ #tree::__BORROWS }>: #private::Unset,
             {
-                type HoldsArrays = #private::Flag<{ #tree::HOLDS_ARRAYS }>;
+                type HoldsArrays = #private::Flag<{ #tree::__HOLDS_ARRAYS }>;
             }
         }
     });
@@ -95,20 +95,26 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
         #[automatically_derived]
         impl #impl_generics #jab::Tree for #name #type_generics #where_clause {
             type Owned = Self;
-            const HOLDS_ARRAYS: bool = #holds_arrays;
-            const BORROWS: bool = #borrows;
+            const __HOLDS_ARRAYS: ::core::primitive::bool = #holds_arrays;
+            const __BORROWS: ::core::primitive::bool = #borrows;
 
             #[inline]
-            fn flatten(&self, #out: &mut #jab::__private::Flattener) {
+            fn __flatten(&self, #out: &mut #jab::__private::Flattener) {
                 match *self { #(#flatten_arms)* }
             }
 
             #[inline]
-            fn unflatten(#source: &mut #jab::__private::Source<'_>) -> Self {
+            fn __unflatten(#source: &mut #jab::__private::Source<'_>) -> Self {
                 #unflatten
             }
         }
     })
+}
+
+/// Hygiene keeps a variable apart from the user's variables, but only its name keeps it apart from a
+/// constant, a static or a unit struct.
+fn variable(role: &str) -> Ident {
+    format_ident!("__jab_{role}", span = Span::mixed_site())
 }
 
 /// Replaces the type that is being derived with `()`.

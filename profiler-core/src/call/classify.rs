@@ -51,7 +51,7 @@ impl<T: Referent + ?Sized> Probe<T> {
 
 impl<T: Returnable> Probe<T> {
     pub const RESULT: Facts =
-        Facts::of::<T>(!<T::Ok as Tree>::BORROWS, <T::Ok as Tree>::HOLDS_ARRAYS);
+        Facts::of::<T>(!<T::Ok as Tree>::__BORROWS, <T::Ok as Tree>::__HOLDS_ARRAYS);
 }
 
 /// The kind of a type that can be an argument or a result.
@@ -182,7 +182,7 @@ impl<T: Returnable> Usable<T> {
 
     #[inline]
     pub fn take_result(&self, source: &mut Source<'_>, error: Option<T::Err>) -> Outcome<T> {
-        Outcome(T::join(error.map_or_else(|| Ok(Tree::unflatten(source)), Err)))
+        Outcome(T::join(error.map_or_else(|| Ok(Tree::__unflatten(source)), Err)))
     }
 }
 

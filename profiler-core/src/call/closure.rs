@@ -30,7 +30,12 @@ impl ClosureStep {
     /// Adds the step to the trace around it, or else runs it as a compiled function.
     #[track_caller]
     pub(crate) fn finish<R: Tree>(self, result: &R) -> R {
-        const { assert!(!R::BORROWS, "references cannot be rebuilt; return a type that owns its arrays") }
+        const {
+            assert!(
+                !R::__BORROWS,
+                "references cannot be rebuilt; return a type that owns its arrays"
+            )
+        }
         let ClosureStep { graph, construct, label, pause } = self;
         let result = flatten(construct, result);
         let mut traced = graph.finish(&result.arrays);

@@ -297,8 +297,8 @@ pub(crate) fn call_numbered(
     arguments.push(&(number, label.name(), file, line), Passing::Borrowed);
     inputs.iter().for_each(|input| arguments.push(*input, Passing::Borrowed));
     let mut traced_body = |source: &mut Source<'_>, returned: &mut Returned| {
-        <(u64, String, String, u32)>::unflatten(source);
-        let inputs: Vec<Array> = inputs.iter().map(|_| Array::unflatten(source)).collect();
+        <(u64, String, String, u32)>::__unflatten(source);
+        let inputs: Vec<Array> = inputs.iter().map(|_| Array::__unflatten(source)).collect();
         (0..).zip(&inputs).for_each(|(index, it)| returned.describe(&format!("arg{index}"), it));
         returned.push(&body(&inputs));
         true
@@ -306,7 +306,7 @@ pub(crate) fn call_numbered(
     let name = std::fmt::from_fn(|f| write!(f, "module {number}"));
     let prepared =
         arguments.prepare_instance(label.clone(), (TypeId::of::<()>(), &name), &mut traced_body);
-    Vec::unflatten(&mut prepared.expect("its site is marked `jit`").run())
+    Vec::__unflatten(&mut prepared.expect("its site is marked `jit`").run())
 }
 
 /// What stands in for an array of a `&mut` argument during the call, and stays if the call panics.

@@ -29,7 +29,7 @@ use crate::{Mode, ModeGuard, Tree, report, trace};
 #[track_caller]
 pub fn callback<T: Tree>(values: &T, host_code: impl Fn(&T::Owned) + Send + Sync + 'static) {
     const {
-        let borrows = <T::Owned as Tree>::BORROWS;
+        let borrows = <T::Owned as Tree>::__BORROWS;
         assert!(!borrows, "`callback` cannot rebuild references; use a type that owns its arrays");
     }
     let Flat { structure, arrays } = flatten("callback", values);

@@ -50,7 +50,7 @@ pub fn scan<C: Tree, X: Tree, Y: Tree>(
     body: impl Fn(C, X::Owned) -> (C, Y),
 ) -> (C, Y) {
     const {
-        let borrows = <X::Owned as Tree>::BORROWS || Y::BORROWS;
+        let borrows = <X::Owned as Tree>::__BORROWS || Y::__BORROWS;
         assert!(!borrows, "`scan` cannot rebuild references; use types that own their arrays");
     }
     let xs = flatten("scan", &xs);

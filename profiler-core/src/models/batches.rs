@@ -35,7 +35,7 @@ impl<T: Tree> Batches<T> {
     ///
     /// Of the kind [`Data`](ErrorKind::Data), if `size` is 0, or the arrays do not share a first axis.
     pub fn new(data: &impl Tree<Owned = T>, size: usize) -> Result<Batches<T>> {
-        const { assert!(!T::BORROWS, "references cannot be rebuilt; use a type that owns its arrays") }
+        const { assert!(!T::__BORROWS, "references cannot be rebuilt; use a type that owns its arrays") }
         let len = shared_len(data, size).map_err(|cause| {
             Error::new(ErrorKind::Data, format!("cannot make batches of {size}: {cause}"))
         })?;

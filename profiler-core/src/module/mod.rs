@@ -168,15 +168,15 @@ impl fmt::Debug for Module {
 
 impl Tree for Module {
     type Owned = Module;
-    const HOLDS_ARRAYS: bool = false;
-    const BORROWS: bool = false;
+    const __HOLDS_ARRAYS: bool = false;
+    const __BORROWS: bool = false;
 
-    fn flatten(&self, out: &mut Flattener) {
-        self.0.flatten(out);
+    fn __flatten(&self, out: &mut Flattener) {
+        self.0.__flatten(out);
     }
 
-    fn unflatten(source: &mut Source<'_>) -> Module {
-        Module(ByIdentity::unflatten(source))
+    fn __unflatten(source: &mut Source<'_>) -> Module {
+        Module(ByIdentity::__unflatten(source))
     }
 }
 

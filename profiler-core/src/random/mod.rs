@@ -29,15 +29,15 @@ pub struct Key(Array);
 
 impl Tree for Key {
     type Owned = Key;
-    const HOLDS_ARRAYS: bool = true;
-    const BORROWS: bool = false;
+    const __HOLDS_ARRAYS: bool = true;
+    const __BORROWS: bool = false;
 
-    fn flatten(&self, out: &mut Flattener) {
-        Tree::flatten(&self.0, out);
+    fn __flatten(&self, out: &mut Flattener) {
+        Tree::__flatten(&self.0, out);
     }
 
-    fn unflatten(source: &mut Source<'_>) -> Key {
-        Key(Array::unflatten(source))
+    fn __unflatten(source: &mut Source<'_>) -> Key {
+        Key(Array::__unflatten(source))
     }
 }
 

@@ -27,7 +27,7 @@ impl Structure {
     }
 
     pub(crate) fn rebuild<T: Tree>(&self, arrays: impl IntoIterator<Item = Array>) -> T {
-        T::unflatten(&mut self.source(arrays))
+        T::__unflatten(&mut self.source(arrays))
     }
 }
 
@@ -41,7 +41,7 @@ pub(crate) struct Flat {
 impl Flat {
     pub(crate) fn of(tree: &impl Tree) -> Flat {
         let mut out = Flattener::default();
-        tree.flatten(&mut out);
+        tree.__flatten(&mut out);
         out.flat
     }
 
@@ -146,7 +146,7 @@ impl Flattener {
 
     #[inline]
     pub(super) fn child(&mut self, step: fmt::Arguments<'_>, value: &impl Tree) {
-        self.under(step, |out| value.flatten(out));
+        self.under(step, |out| value.__flatten(out));
     }
 
     #[inline]
@@ -166,7 +166,7 @@ impl Flattener {
 pub(crate) fn describe(root: &str, tree: &impl Tree) -> Vec<Part> {
     let description = Description { path: root.to_owned(), parts: Vec::new() };
     let mut out = Flattener { flat: Flat::default(), description: Some(Box::new(description)) };
-    tree.flatten(&mut out);
+    tree.__flatten(&mut out);
     out.description.map(|description| description.parts).unwrap_or_default()
 }
 

@@ -57,14 +57,14 @@ impl<T> Deref for ByIdentity<T> {
 
 impl<T: Send + Sync + 'static> Tree for ByIdentity<T> {
     type Owned = Self;
-    const HOLDS_ARRAYS: bool = false;
-    const BORROWS: bool = false;
+    const __HOLDS_ARRAYS: bool = false;
+    const __BORROWS: bool = false;
 
-    fn flatten(&self, out: &mut Flattener) {
+    fn __flatten(&self, out: &mut Flattener) {
         out.object(self.0.clone());
     }
 
-    fn unflatten(source: &mut Source<'_>) -> Self {
+    fn __unflatten(source: &mut Source<'_>) -> Self {
         ByIdentity(source.object())
     }
 }

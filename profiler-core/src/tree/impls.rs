@@ -19,17 +19,17 @@ macro_rules! tree {
     ) => {
         impl<$($generics)*> Tree for $ty {
             type Owned = $owned;
-            const HOLDS_ARRAYS: bool = false $(|| $arrays)? $(|| <$child as Referent>::HOLDS_ARRAYS)*;
-            const BORROWS: bool = false $(|| <$child as Referent>::BORROWS)*;
+            const __HOLDS_ARRAYS: bool = false $(|| $arrays)? $(|| <$child as Referent>::HOLDS_ARRAYS)*;
+            const __BORROWS: bool = false $(|| <$child as Referent>::BORROWS)*;
 
             #[inline]
-            fn flatten(&self, $out: &mut Flattener) {
+            fn __flatten(&self, $out: &mut Flattener) {
                 let $this = self;
                 $flatten
             }
 
             #[inline]
-            fn unflatten($source: &mut Source<'_>) -> Self {
+            fn __unflatten($source: &mut Source<'_>) -> Self {
                 $unflatten
             }
         }
@@ -55,13 +55,13 @@ tree!([] bool => Self, of [],
     |source| source.bytes() == [1]);
 tree!([] char => Self, of [],
     |this, out| out.value(&u32::from(*this).to_ne_bytes(), format_args!("{this:?}")),
-    |source| char::from_u32(u32::unflatten(source)).unwrap_or_default());
+    |source| char::from_u32(u32::__unflatten(source)).unwrap_or_default());
 tree!([] DType => Self, of [],
     |this, out| out.value(&[*this as u8], format_args!("{this}")),
-    |source| DType::ALL[usize::from(u8::unflatten(source))]);
+    |source| DType::ALL[usize::from(u8::__unflatten(source))]);
 tree!([] Mode => Self, of [],
     |this, out| out.value(&[*this as u8], format_args!("{this}")),
-    |source| Mode::ALL[usize::from(u8::unflatten(source))]);
+    |source| Mode::ALL[usize::from(u8::__unflatten(source))]);
 
 tree!([T: Referent + ?Sized] Box<T> => Box<T::Owned>, of [T],
     |this, out| T::flatten_referent(this, out), |source| T::boxed(source));
@@ -70,24 +70,24 @@ tree!([T: Referent + ?Sized] Arc<T> => Arc<T::Owned>, of [T],
 tree!([T: Tree] Vec<T> => Vec<<T as Tree>::Owned>, of [T],
     |this, out| this.as_slice().flatten_referent(out), |source| <[T]>::boxed(source).into());
 tree!([T: Tree, const N: usize] [T; N] => [<T as Tree>::Owned; N], of [T],
-    |this, out| flatten_items(this, out), |source| std::array::from_fn(|_| T::unflatten(source)));
+    |this, out| flatten_items(this, out), |source| std::array::from_fn(|_| T::__unflatten(source)));
 
 tree!([T: Tree] Option<T> => Option<<T as Tree>::Owned>, of [T],
     |this, out| match this {
         None => out.variant(0, "None"),
         Some(value) => {
             out.variant(1, "Some");
-            value.flatten(out);
+            value.__flatten(out);
         }
     },
-    |source| (source.variant() == 1).then(|| T::unflatten(source)));
+    |source| (source.variant() == 1).then(|| T::__unflatten(source)));
 
 tree!([T: Tree] Range<T> => Range<<T as Tree>::Owned>, of [T],
     |this, out| {
-        out.field("start", &this.start, T::flatten);
-        out.field("end", &this.end, T::flatten);
+        out.field("start", &this.start, T::__flatten);
+        out.field("end", &this.end, T::__flatten);
     },
-    |source| T::unflatten(source)..T::unflatten(source));
+    |source| T::__unflatten(source)..T::__unflatten(source));
 
 tree!([K: Tree + Ord + Debug, V: Tree] BTreeMap<K, V> => BTreeMap<K, <V as Tree>::Owned>, of [K, V],
     |this, out| flatten_entries(this.iter(), out), |source| unflatten_entries(source));
@@ -105,8 +105,8 @@ tree!([K: Tree + Hash + Eq + Debug, V: Tree, S: BuildHasher + Default]
 macro_rules! tuples {
     ($(($($name:ident $index:tt),*))*) => {$(
         tree!([$($name: Tree),*] ($($name,)*) => ($(<$name as Tree>::Owned,)*), of [$($name),*],
-            |this, out| { $(out.field(stringify!($index), &this.$index, $name::flatten);)* },
-            |source| ($($name::unflatten(source),)*));
+            |this, out| { $(out.field(stringify!($index), &this.$index, $name::__flatten);)* },
+            |source| ($($name::__unflatten(source),)*));
     )*};
 }
 
@@ -143,46 +143,46 @@ fn flatten_entries<'a, K: Tree + Debug + 'a, V: Tree + 'a>(
 }
 
 fn unflatten_entries<K: Tree, V: Tree, M: FromIterator<(K, V)>>(source: &mut Source<'_>) -> M {
-    (0..source.len()).map(|_| Tree::unflatten(source)).collect()
+    (0..source.len()).map(|_| Tree::__unflatten(source)).collect()
 }
 
 impl<T: Referent + ?Sized> Tree for &T {
     type Owned = T::Owned;
-    const HOLDS_ARRAYS: bool = T::HOLDS_ARRAYS;
-    const BORROWS: bool = T::LEAKS;
+    const __HOLDS_ARRAYS: bool = T::HOLDS_ARRAYS;
+    const __BORROWS: bool = T::LEAKS;
 
-    fn flatten(&self, out: &mut Flattener) {
+    fn __flatten(&self, out: &mut Flattener) {
         T::flatten_referent(self, out);
     }
 
-    fn unflatten(source: &mut Source<'_>) -> Self {
+    fn __unflatten(source: &mut Source<'_>) -> Self {
         T::leak(source)
     }
 }
 
 impl<T: Tree> Referent for T {
     type Owned = <T as Tree>::Owned;
-    const HOLDS_ARRAYS: bool = <T as Tree>::HOLDS_ARRAYS;
-    const BORROWS: bool = <T as Tree>::BORROWS;
+    const HOLDS_ARRAYS: bool = <T as Tree>::__HOLDS_ARRAYS;
+    const BORROWS: bool = <T as Tree>::__BORROWS;
 
     #[inline]
     fn flatten_referent(&self, out: &mut Flattener) {
-        self.flatten(out);
+        self.__flatten(out);
     }
 
     fn boxed(source: &mut Source<'_>) -> Box<T> {
-        Box::new(T::unflatten(source))
+        Box::new(T::__unflatten(source))
     }
 
     fn assign(place: &mut T, source: &mut Source<'_>) {
-        *place = T::unflatten(source);
+        *place = T::__unflatten(source);
     }
 }
 
 impl<T: Tree> Referent for [T] {
     type Owned = Vec<<T as Tree>::Owned>;
-    const HOLDS_ARRAYS: bool = <T as Tree>::HOLDS_ARRAYS;
-    const BORROWS: bool = <T as Tree>::BORROWS;
+    const HOLDS_ARRAYS: bool = <T as Tree>::__HOLDS_ARRAYS;
+    const BORROWS: bool = <T as Tree>::__BORROWS;
 
     fn flatten_referent(&self, out: &mut Flattener) {
         out.len(self.len());
@@ -190,7 +190,7 @@ impl<T: Tree> Referent for [T] {
     }
 
     fn boxed(source: &mut Source<'_>) -> Box<[T]> {
-        (0..source.len()).map(|_| T::unflatten(source)).collect()
+        (0..source.len()).map(|_| T::__unflatten(source)).collect()
     }
 
     fn assign(place: &mut [T], source: &mut Source<'_>) {

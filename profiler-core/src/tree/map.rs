@@ -6,7 +6,7 @@ impl Flat {
     /// The tree of type `T` that this was made from, with other arrays.
     pub(crate) fn with_arrays<T: Tree>(&self, arrays: impl IntoIterator<Item = Array>) -> T::Owned {
         const {
-            let borrows = <T::Owned as Tree>::BORROWS;
+            let borrows = <T::Owned as Tree>::__BORROWS;
             assert!(!borrows, "references cannot be rebuilt; use a type that owns its arrays");
         }
         self.structure.rebuild(arrays)

@@ -42,20 +42,22 @@ pub trait Tree: Sized {
     /// This type with its references replaced by what they refer to.
     type Owned: Tree;
 
+    // The prelude brings this trait into scope for `Option`, `Box` and every reference. A plain name
+    // here, such as `flatten`, would hide their own methods, or clash with those of a user's trait.
     #[doc(hidden)]
-    const HOLDS_ARRAYS: bool;
+    const __HOLDS_ARRAYS: bool;
 
-    /// Whether `unflatten` leaks memory to make references. That is tolerable once for each trace,
+    /// Whether `__unflatten` leaks memory to make references. That is tolerable once for each trace,
     /// but not for each call.
     #[doc(hidden)]
-    const BORROWS: bool;
+    const __BORROWS: bool;
 
     #[doc(hidden)]
-    fn flatten(&self, out: &mut Flattener);
+    fn __flatten(&self, out: &mut Flattener);
 
-    /// Reads back what `flatten` wrote, here or on a type with the same `Owned`.
+    /// Reads back what `__flatten` wrote, here or on a type with the same `Owned`.
     #[doc(hidden)]
-    fn unflatten(source: &mut Source<'_>) -> Self;
+    fn __unflatten(source: &mut Source<'_>) -> Self;
 }
 
 /// What a reference or a box can point to and be a [`Tree`]: a tree, a slice of them, or `str`.

@@ -10,6 +10,7 @@ use syn::{
 };
 
 use super::body::receiver::renamed_self;
+use super::conditions;
 use super::options::{Choice, Options};
 use super::spelling::{self, bare};
 use crate::tokens::{flattened, mentions};
@@ -110,7 +111,11 @@ impl Function {
             if let FnArg::Typed(typed) = input {
                 *typed.pat = parse_quote!(#name);
                 // An expected lint fires where the pattern goes.
-                typed.attrs.retain(|attribute| !mentions(attribute, "expect"));
+                let kept = |attribute: &Attribute| match mentions(attribute, "expect") {
+                    true => conditions::of(attribute),
+                    false => vec![attribute.clone()],
+                };
+                typed.attrs = typed.attrs.iter().flat_map(kept).collect();
             }
         }
         signature
@@ -204,7 +209,7 @@ impl Argument {
 
     /// The `cfg` attributes, which all code about this argument must share.
     pub(super) fn cfgs(&self) -> TokenStream {
-        let cfgs = self.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        let cfgs = self.attributes.iter().flat_map(conditions::of);
         quote!(#(#cfgs)*)
     }
 }

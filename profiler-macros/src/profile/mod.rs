@@ -1,6 +1,7 @@
 //! `#[profile]`: read the options and the item, check them, and expand.
 
 mod body;
+mod conditions;
 mod container;
 mod expand;
 mod function;

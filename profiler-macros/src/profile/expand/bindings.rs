@@ -25,7 +25,7 @@ pub(super) fn bind(argument: &Argument, value: &impl ToTokens) -> TokenStream {
         let call = argument.label.starts_with('_').then(|| quote!(::core::convert::identity));
         return hygienic! {
             #(#attributes)* let #pattern = #call(#value);
-            #(let _ = &#used;)*
+            #(#cfgs let _ = &#used;)*
         };
     }
     hygienic! {
