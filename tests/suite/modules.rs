@@ -1,5 +1,7 @@
 //! StableHLO from other front ends. `tests/fixtures/jax/generate.py` made the files.
 
+use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use jab_profiler::prelude::*;
@@ -61,6 +63,7 @@ fn what_editors_save_is_read() {
     let saved = [
         format!("\u{FEFF}{}", plain.replace('\n', "\r\n")),
         plain.replace("generate.py", "caf\u{E9} (\u{4E2D}).py").replace("@relu", "@\"r\u{E9}lu\""),
+        format!("// a note\r{}", plain.replace('\n', "\r")),
         format!("\n// \u{E9} a \"note {{ on @main\n{}", plain.replace("  ", "\t").trim_end()),
     ];
     for text in saved {
@@ -68,6 +71,68 @@ fn what_editors_save_is_read() {
         assert_recurs(&Module::load(folder.path().join("saved.mlir")).unwrap());
         assert_recurs(&Module::parse("saved", text).unwrap());
     }
+    let latin1 = |text: String| {
+        let bytes: Vec<u8> = text.chars().map(|c| u8::try_from(c).unwrap()).collect();
+        std::fs::write(folder.path().join("saved.mlir"), bytes).unwrap();
+        Module::load(folder.path().join("saved.mlir"))
+    };
+    assert_recurs(&latin1(plain.replace("generate.py", "caf\u{E9}.py") + "// \u{E9}").unwrap());
+    let error = latin1(plain.replace("@relu", "@\"r\u{E9}lu\"")).unwrap_err();
+    assert_contains(&error.to_string(), &["not UTF-8"]);
+}
+
+/// Each text, and its result for `[2, 8]`.
+fn spellings() -> impl Iterator<Item = (&'static str, Vec<f64>)> {
+    include_str!("../fixtures/spellings.mlir").split("// -----\n").skip(1).map(|text| {
+        let (_, result) = text.lines().next().unwrap().rsplit_once(": ").unwrap();
+        (text, result.split(' ').map(|number| number.parse().unwrap()).collect())
+    })
+}
+
+#[test]
+fn every_spelling_that_mlir_allows_gives_its_value() {
+    let x = vector(&[2.0_f32, 8.0]);
+    assert_eq!(spellings().count(), 18);
+    for (text, expected) in spellings() {
+        let mut module = Module::parse("spelt", text).unwrap();
+        // Each reading adds names of its own, which the next one finds taken.
+        for _ in 0..3 {
+            let (results, listings) = inspect(|| module.call(&[&x]));
+            let found = results[0].astype(DType::F64).to_vec::<f64>();
+            assert_eq!(found.map_err(|it| it.to_string()), Ok(expected.clone()), "{text}");
+            module = Module::parse("again", listings[0].stablehlo()).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_text_past_a_limit_is_refused_wherever_it_comes_from() {
+    let huge = tempfile::NamedTempFile::new().unwrap();
+    huge.as_file().set_len(1 << 40).unwrap();
+    for path in [huge.path(), Path::new("/dev/zero")] {
+        let error = Module::load(path).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Module);
+        assert_contains(&error.to_string(), &[path.to_str().unwrap(), "over the limit of 1 GiB"]);
+    }
+
+    let aliases = |first: &str, count: usize, next: fn(usize) -> String| {
+        let defined: String = (0..count).map(|n| format!("#a{} = {}\n", n + 1, next(n))).collect();
+        let text =
+            format!("#a0 = {first}\n{defined}module attributes {{my.list = #a{count}}} {{}}");
+        Module::parse("aliases", text).unwrap_err().to_string()
+    };
+    let hundredfold = |n| format!("[{}]", vec![format!("#a{n}"); 100].join(","));
+    assert_contains(&aliases("1", 9, hundredfold), &["over the limit of 16777216 names"]);
+    let long = format!("{:?}", "a".repeat(1 << 17));
+    assert_contains(&aliases(&long, 2, hundredfold), &["over the limit of 1 GiB"]);
+    assert_contains(&aliases("1", 300, |n| format!("[#a{n}]")), &["brackets nest over 200"]);
+}
+
+#[test]
+fn a_module_is_read_from_a_pipe() {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    std::thread::spawn(move || writer.write_all(text("recur").as_bytes()));
+    assert_recurs(&Module::load(format!("/dev/fd/{}", reader.as_raw_fd())).unwrap());
 }
 
 #[test]
@@ -261,7 +326,15 @@ fn texts_that_cannot_be_steps_are_refused_with_the_cause() {
         (recur.replace("dense<3>", &"[".repeat(5000)), "brackets nest"),
         ("func.func private @main(tensor<f32>)".into(), "`@main` has no body"),
         ("func.func @main(%x: tuple<tensor<f32>>) { return }".into(), "a `tuple`"),
-        ("\"func.func\"() ({}) : () -> ()".into(), "generic form"),
+        ("\"func.func\"() ({}) : () -> ()".into(), "line 1: this \"func.func\" is incomplete"),
+        (
+            recur
+                .replace("stablehlo.tanh", "call @absent")
+                .replace("  func.func public", "func.func private @absent()\nfunc.func"),
+            "line 2: the function `@absent` has no body",
+        ),
+        (recur.replace("dense<3>", "dense_resource<lost>"), "lacks the resource `lost`"),
+        (recur.replace("tensor<i32>", "tensor<i32"), "a type never ends"),
     ] {
         let error = Module::parse("bad", text).unwrap_err().to_string();
         assert_contains(&error, &["cannot load the module `bad`", cause]);
@@ -270,12 +343,15 @@ fn texts_that_cannot_be_steps_are_refused_with_the_cause() {
 
 #[test]
 fn no_damage_to_a_text_panics() {
-    let whole = text("relu_debug");
-    let damaged = (0..whole.len()).flat_map(|at| {
-        [whole[..at].to_owned(), whole[at..].to_owned(), [&whole[..at], &whole[at + 1..]].concat()]
-    });
-    let refused = damaged.filter(|text| Module::parse("damaged", text).is_err()).count();
-    assert!(refused > whole.len(), "{refused}");
+    let relu = text("relu_debug");
+    for whole in spellings().map(|(text, _)| text).chain([&*relu]) {
+        let damaged = (0..whole.len()).flat_map(|at| {
+            let (before, after) = whole.split_at(at);
+            [before.to_owned(), after.to_owned(), [before, &after[1..]].concat()]
+        });
+        let refused = damaged.filter(|text| Module::parse("damaged", text).is_err()).count();
+        assert!(refused > whole.len(), "{refused}");
+    }
 }
 
 #[test]

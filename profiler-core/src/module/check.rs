@@ -1,14 +1,12 @@
 //! Refuses what cannot be a step, and what XLA would not survive.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jab_profiler_pjrt::HOST_CALL_TARGET;
 
 use super::lex::{Flaw, Read, Token, text_at};
+use super::limits::DEEPEST_CALLS;
 use super::outline::Outline;
 use super::types;
-
-/// XLA follows calls until its stack overflows. This many fit in the 2 MiB that a thread has by default.
-const DEEPEST_CALLS: usize = 100;
 
 /// Tells by its start what was given in place of a module's text.
 pub(super) fn format(bytes: &[u8]) -> Read<()> {
@@ -16,45 +14,67 @@ pub(super) fn format(bytes: &[u8]) -> Read<()> {
         "it is MLIR bytecode. Save the text form, as `lower(..).as_text()` gives it"
     } else if bytes.trim_ascii_start().starts_with(b"HloModule") {
         "it is HLO, not StableHLO. Take `as_text()` of what `lower(..)` gives, before `compile()`"
-    } else if bytes.contains(&0) || str::from_utf8(bytes).is_err() {
-        "it is not UTF-8 text. Save a StableHLO module's text form in that encoding"
+    } else if bytes.contains(&0) {
+        return Err(not_utf8());
     } else {
         return Ok(());
     };
     Err(Flaw { line: None, words: words.to_owned() })
 }
 
+pub(super) fn not_utf8() -> Flaw {
+    let words = "it is not UTF-8 text. Save a StableHLO module's text form in that encoding";
+    Flaw { line: None, words: words.to_owned() }
+}
+
 pub(super) fn contents(tokens: &[Token<'_>]) -> Read<()> {
     for (index, token) in tokens.iter().enumerate() {
-        let second_next = text_at(tokens, index + 2);
-        let words = match token.symbol().unwrap_or(token.unquoted()) {
+        let [next, second_next] = [1, 2].map(|step| text_at(tokens, index + step));
+        let is_text = token.text.starts_with('"') && !matches!(next, "(" | "=");
+        let words = match token.unquoted() {
             _ if token.is_tensor() => {
                 types::tensor(token)?;
                 continue;
             }
-            name @ ("mhlo.num_replicas" | "mhlo.num_partitions") if second_next != "1" => format!(
-                "it is lowered for {second_next} {}, and a program runs on one device. Lower it \
-                 without sharding",
-                &name["mhlo.num_".len()..]
-            ),
+            name if token.symbol().unwrap_or(name) == HOST_CALL_TARGET => {
+                "it has the callbacks or probes of another run".to_owned()
+            }
+            "elided_large_const" if index > 0 && tokens[index - 1].text == "<" => {
+                "a constant's values were elided when it was printed. Print it in full".to_owned()
+            }
+            _ if is_text => continue,
+            name @ ("mhlo.num_replicas" | "mhlo.num_partitions")
+                if second_next.trim_start_matches(['0', 'x']) != "1" =>
+            {
+                let noun = &name["mhlo.num_".len()..];
+                format!(
+                    "it is lowered for {second_next} {noun}, and a program runs on one device. \
+                     Lower it without sharding"
+                )
+            }
             "!stablehlo.token" | "!mhlo.token" => "it uses a token, which orders effects such as \
                 `jax.debug.print`. A step has none: take them out"
                 .to_owned(),
             "stablehlo.rng" | "mhlo.rng" => "it draws random numbers from a hidden state, and a \
                 step must be pure. Use `rng_bit_generator`, with its state as an argument"
                 .to_owned(),
-            "__elided__" | "elided_large_const" => {
-                "a constant's values were elided when it was printed. Print it in full".to_owned()
-            }
-            "dense_resource" if second_next != "__elided__" => {
-                "a constant's values are in a resource. Print them in place".to_owned()
-            }
-            HOST_CALL_TARGET => "it has the callbacks or probes of another run".to_owned(),
             _ => continue,
         };
         return Err(token.flaw(words));
     }
     Ok(())
+}
+
+/// Refuses a function that has no body, if it is `main` or is called.
+pub(super) fn declarations(tokens: &[Token<'_>], outline: &Outline<'_>) -> Read<()> {
+    let bodies = outline.functions.iter().flat_map(|function| function.body.clone());
+    let called: HashSet<&str> = bodies.filter_map(|at| referred_symbol(tokens, at)).collect();
+    match outline.declarations.iter().find(|(name, _)| *name == "main" || called.contains(name)) {
+        Some((name, whole)) => {
+            Err(tokens[whole.start].flaw(format!("the function `@{name}` has no body")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Refuses recursion, and calls that nest too deep.

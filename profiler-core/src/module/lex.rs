@@ -1,24 +1,23 @@
 //! Cuts MLIR text into tokens, and pairs its brackets. It knows no operation.
 
+use super::limits::{self, DEEPEST_NESTING};
+
 /// What is wrong with a module, in words that follow a colon, and on which line.
 pub(super) struct Flaw {
-    pub(super) line: Option<usize>,
+    pub(super) line: Option<u32>,
     pub(super) words: String,
 }
 
 pub(super) type Read<T> = Result<T, Flaw>;
 
-/// MLIR's parser recurses for each bracket, until its stack overflows.
-const DEEPEST_NESTING: usize = 200;
-
-/// A name with its sigil, a number, a string, a whole `tensor<...>`, an arrow or a mark.
+/// A name with its sigil, a number, a string, an arrow or a mark.
 #[derive(Clone, Copy)]
 pub(super) struct Token<'a> {
     pub(super) text: &'a str,
-    pub(super) line: usize,
+    pub(super) line: u32,
     pub(super) follows_space: bool,
     /// How many of `(`, `[` and `{` are open around it. A bracket is outside itself.
-    pub(super) depth: usize,
+    pub(super) depth: u16,
 }
 
 impl<'a> Token<'a> {
@@ -36,8 +35,14 @@ impl<'a> Token<'a> {
         Some(self.text.strip_prefix('@')?.trim_matches('"'))
     }
 
+    /// Holds only among the tokens that [`with_whole_types`] gives.
     pub(super) fn is_tensor(&self) -> bool {
         self.text.starts_with("tensor<")
+    }
+
+    /// Another token at the same place.
+    pub(super) fn with_text(&self, text: &'a str) -> Token<'a> {
+        Token { text, ..*self }
     }
 }
 
@@ -53,11 +58,16 @@ pub(super) fn text_at<'a>(tokens: &[Token<'a>], index: usize) -> &'a str {
     tokens.get(index).map_or("", |token| token.text)
 }
 
-/// Leaves out comments and debug information.
+/// How many `<` are open after the token `text`, if `angles` are before it.
+pub(super) fn angles_after(angles: usize, text: &str) -> usize {
+    (angles + usize::from(text == "<")).saturating_sub(usize::from(text == ">"))
+}
+
+/// Leaves out comments.
 pub(super) fn lex(text: &str) -> Read<Vec<Token<'_>>> {
     let (mut tokens, mut open) = (Vec::new(), Vec::<Token<'_>>::new());
-    let mut angles = 0_usize;
-    for (line, mut rest) in (1..).zip(text.lines()) {
+    let mut angles = 0;
+    for (line, mut rest) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
         let mut follows_space = true;
         loop {
             let trimmed = rest.trim_start();
@@ -65,18 +75,11 @@ pub(super) fn lex(text: &str) -> Read<Vec<Token<'_>>> {
             if trimmed.is_empty() || trimmed.starts_with("//") {
                 break;
             }
-            let unended =
-                || Flaw { line: Some(line), words: "a string or a type never ends".into() };
+            let unended = || Flaw { line: Some(line), words: "a string never ends".into() };
             let (text, after) = trimmed.split_at(token_length(trimmed).ok_or_else(unended)?);
-            let mut token = Token { text, line, follows_space, depth: open.len() };
-            angles = (angles + usize::from(text == "<")).saturating_sub(usize::from(text == ">"));
-            let is_opener = matches!(text, "(" | "[" | "{");
-            let inner =
-                if token.is_tensor() { text.matches('<').count() } else { is_opener.into() };
+            let mut token = Token { text, line, follows_space, depth: open.len() as u16 };
+            angles = angles_after(angles, text);
             match text {
-                _ if open.len() + angles + inner > DEEPEST_NESTING => {
-                    return Err(token.flaw(format!("brackets nest over {DEEPEST_NESTING} deep")));
-                }
                 "(" | "[" | "{" => open.push(token),
                 ")" | "]" | "}" => match (open.pop().map(|opener| opener.text), text) {
                     (Some("("), ")") | (Some("["), "]") | (Some("{"), "}") => token.depth -= 1,
@@ -89,6 +92,10 @@ pub(super) fn lex(text: &str) -> Read<Vec<Token<'_>>> {
                 }
                 _ => {}
             }
+            if open.len() + angles > DEEPEST_NESTING {
+                return Err(token.flaw(limits::too_deep()));
+            }
+            limits::check_tokens(tokens.len() + 1)?;
             tokens.push(token);
             (rest, follows_space) = (after, false);
         }
@@ -98,25 +105,29 @@ pub(super) fn lex(text: &str) -> Read<Vec<Token<'_>>> {
             Err(opener
                 .flaw(format!("this `{}` is never closed. Is the text cut short?", opener.text)))
         }
-        None => Ok(without_locations(&tokens)),
+        None => Ok(tokens),
     }
 }
 
 fn token_length(text: &str) -> Option<usize> {
     let first = text.chars().next()?;
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.$".contains(c);
-    let name_from = |start: usize| {
-        text[start..].find(|c| !is_in_name(c)).map_or(text.len(), |length| start + length)
+    let is_in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$');
+    let end_of = |start: usize, is_inside: &dyn Fn(char) -> bool| {
+        text[start..].find(|c| !is_inside(c)).map_or(text.len(), |length| start + length)
     };
     match first {
         '"' => string_length(text),
         '@' if text[1..].starts_with('"') => Some(1 + string_length(&text[1..])?),
+        '@' => Some(end_of(1, &is_in_word)),
         '-' if text.starts_with("->") => Some(2),
-        't' if text.starts_with("tensor<") => type_length(text),
-        // As in `%4#1`, one of an operation's results.
-        '%' if text[name_from(1)..].starts_with('#') => Some(name_from(name_from(1) + 1)),
-        '@' | '%' | '#' | '!' | '^' => Some(name_from(1)),
-        _ if is_in_name(first) => Some(name_from(0)),
+        '%' | '#' | '!' | '^' => match end_of(1, &|c| is_in_word(c) || c == '-') {
+            // As in `%4#1`, one of an operation's results.
+            end if first == '%' && text[end..].starts_with('#') => {
+                Some(end_of(end + 1, &is_in_word))
+            }
+            end => Some(end),
+        },
+        _ if is_in_word(first) => Some(end_of(0, &is_in_word)),
         _ => Some(first.len_utf8()),
     }
 }
@@ -131,29 +142,23 @@ fn string_length(text: &str) -> Option<usize> {
     Some(text.bytes().skip(1).position(ends)? + 2)
 }
 
-fn type_length(text: &str) -> Option<usize> {
-    let mut depth = 0;
-    let ends = |byte: u8| {
-        depth += i32::from(byte == b'<') - i32::from(byte == b'>');
-        byte == b'>' && depth == 0
-    };
-    Some(text.bytes().position(ends)? + 1)
-}
-
-/// Drops each `loc(...)`, and the `#name =` before one.
-fn without_locations<'a>(tokens: &[Token<'a>]) -> Vec<Token<'a>> {
-    let (mut kept, mut index) = (Vec::<Token<'a>>::new(), 0);
-    while let Some(&token) = tokens.get(index) {
-        if token.text == "loc" && text_at(tokens, index + 1) == "(" {
-            if matches!(kept[..], [.., name, sign] if name.text.starts_with('#') && sign.text == "=")
-            {
-                kept.truncate(kept.len() - 2);
-            }
-            index = closing(tokens, index + 1);
-        } else {
-            kept.push(token);
+/// As [`lex`], with each `tensor<...>` as one token.
+pub(super) fn with_whole_types(text: &str) -> Read<Vec<Token<'_>>> {
+    let offset = |token: &Token<'_>| token.text.as_ptr().addr() - text.as_ptr().addr();
+    let (mut whole, mut tokens) = (Vec::new(), lex(text)?.into_iter());
+    while let Some(mut token) = tokens.next() {
+        if token.text == "tensor" && text[offset(&token)..].starts_with("tensor<") {
+            let mut angles = 0;
+            let ends = |next: &Token<'_>| {
+                angles = angles_after(angles, next.text);
+                angles == 0 || next.depth < token.depth
+            };
+            let last = (tokens.find(ends))
+                .filter(|last| last.text == ">" && last.depth == token.depth)
+                .ok_or_else(|| token.flaw("a type never ends"))?;
+            token.text = &text[offset(&token)..=offset(&last)];
         }
-        index += 1;
+        whole.push(token);
     }
-    kept
+    Ok(whole)
 }

@@ -1,14 +1,20 @@
 //! StableHLO from other front ends, as steps.
 
 mod check;
+mod folding;
 mod lex;
+mod limits;
+mod operation;
 mod outline;
 mod read;
 mod rewrite;
+mod spelling;
 mod types;
 
 use std::borrow::Borrow;
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -65,9 +71,9 @@ impl Module {
     /// # Errors
     ///
     /// Of the kind [`Module`](ErrorKind::Module), if the text is no module, or one that cannot be a
-    /// step: it has a dynamic shape, a token, elided constants, or several replicas or partitions, or
-    /// `main` takes or returns what an array cannot hold. What only XLA can find, such as a kernel that
-    /// the plugin lacks, is an error of the call's results.
+    /// step: it is over 1 GiB, has a dynamic shape, a token, elided constants, or several replicas or
+    /// partitions, or `main` takes or returns what an array cannot hold. What only XLA can find, such as
+    /// a kernel that the plugin lacks, is an error of the call's results.
     #[track_caller]
     pub fn parse(name: impl fmt::Display, text: impl AsRef<str>) -> Result<Module> {
         Module::read(&name, &format_args!("the module `{name}`"), text.as_ref().as_bytes())
@@ -77,21 +83,21 @@ impl Module {
     #[track_caller]
     pub fn load(path: impl AsRef<Path>) -> Result<Module> {
         let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|error| {
+        let unreadable = |error: io::Error| {
             Error::new(ErrorKind::Io, format_args!("cannot read {}: {error}", path.display()))
-        })?;
+        };
+        let file = File::open(path).map_err(unreadable)?;
+        let size = file.metadata().map_err(unreadable)?.len();
+        limits::check_bytes(size).map_err(|flaw| refusal(&path.display(), flaw))?;
+        // A pipe or a device has no size, and may never end.
+        let mut bytes = Vec::with_capacity(size as usize);
+        file.take(limits::MOST_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         Module::read(&path.file_stem().unwrap_or_default().display(), &path.display(), &bytes)
     }
 
     #[track_caller]
     fn read(name: &dyn fmt::Display, origin: &dyn fmt::Display, bytes: &[u8]) -> Result<Module> {
-        let code = read::read(bytes).map_err(|flaw| {
-            let line = flaw.line.map(|line| format!(", line {line}")).unwrap_or_default();
-            Error::new(
-                ErrorKind::Module,
-                format_args!("cannot load {origin}{line}: {}", flaw.words),
-            )
-        })?;
+        let code = read::read(bytes).map_err(|flaw| refusal(origin, flaw))?;
         let label = Label::named(__site!("module", Jit, false), name, Some(Place::caller()));
         let (code, number) = shared(code);
         Ok(Module(ByIdentity::new(Inner { label, code, number })))
@@ -142,6 +148,11 @@ impl Module {
             list(wanted),
         );
     }
+}
+
+fn refusal(origin: &dyn fmt::Display, flaw: lex::Flaw) -> Error {
+    let line = flaw.line.map(|line| format!(", line {line}")).unwrap_or_default();
+    Error::new(ErrorKind::Module, format_args!("cannot load {origin}{line}: {}", flaw.words))
 }
 
 /// Numbers `code`, so that a module that is read again while it is cached needs no new build.

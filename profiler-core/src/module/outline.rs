@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lex::{Flaw, Read, Token, closing, text_at};
+use super::lex::{Flaw, Read, Token, angles_after, closing, text_at};
 
 /// All ranges are of tokens.
 pub(super) struct Outline<'a> {
@@ -11,6 +11,8 @@ pub(super) struct Outline<'a> {
     /// The brace that closes the module.
     pub(super) footer: Option<usize>,
     pub(super) functions: Vec<Function<'a>>,
+    /// The name and the whole of each function that has no body.
+    pub(super) declarations: Vec<(&'a str, Range<usize>)>,
 }
 
 pub(super) struct Function<'a> {
@@ -25,51 +27,38 @@ pub(super) struct Function<'a> {
 
 impl<'a> Outline<'a> {
     pub(super) fn of(tokens: &[Token<'a>]) -> Read<Outline<'a>> {
-        let is_module = |token: &Token<'_>| matches!(token.text, "module" | "builtin.module");
-        let mut modules = (0..tokens.len()).filter(|&index| is_module(&tokens[index]));
+        let starts_module = |&index: &usize| {
+            let next = text_at(tokens, index + 1);
+            matches!(tokens[index].text, "module" | "builtin.module")
+                && (next.starts_with('@') || matches!(next, "attributes" | "{"))
+        };
+        let mut modules = (0..tokens.len()).filter(starts_module);
         let (header, footer) = match modules.next() {
             Some(start) => {
                 let named = usize::from(text_at(tokens, start + 1).starts_with('@'));
-                let open = opening_brace(tokens, start + 1 + named).ok_or_else(not_a_module)?;
+                let open = after_attributes(tokens, start + 1 + named);
+                if text_at(tokens, open) != "{" {
+                    return Err(not_a_module());
+                }
                 (start..open + 1, Some(closing(tokens, open)))
             }
             None => (0..0, None),
         };
-        if let Some(second) = modules.find(|&index| text_at(tokens, index + 1) != "=") {
+        if let Some(second) = modules.next() {
             return Err(tokens[second].flaw("a second module begins. Load each by itself"));
         }
-        let starts = (0..tokens.len()).filter(|&index| tokens[index].text == "func.func");
-        let functions = starts.map(|start| Function::at(tokens, start)).collect::<Read<_>>()?;
-        Ok(Outline { header, footer, functions })
+        let starts_function = |&index: &usize| {
+            tokens[index].text == "func.func" && tokens[index].depth <= u16::from(footer.is_some())
+        };
+        let starts = (header.end..tokens.len()).filter(starts_function);
+        let mut outline = Outline { header, footer, functions: vec![], declarations: vec![] };
+        for start in starts {
+            outline.add_function(tokens, start)?;
+        }
+        Ok(outline)
     }
 
-    pub(super) fn main(&self, tokens: &[Token<'_>]) -> Read<&Function<'a>> {
-        self.functions.iter().find(|function| function.name == "main").ok_or_else(|| {
-            if let Some(generic) = tokens.iter().find(|token| token.text == "\"func.func\"") {
-                generic.flaw("its functions are in MLIR's generic form. Print it in the usual one")
-            } else if self.functions.is_empty() && self.footer.is_none() {
-                not_a_module()
-            } else {
-                Flaw { line: None, words: "it has no function `@main`".to_owned() }
-            }
-        })
-    }
-}
-
-fn not_a_module() -> Flaw {
-    Flaw { line: None, words: "the text is not a StableHLO module".to_owned() }
-}
-
-/// The brace at `index`, or after the `attributes {...}` that are there.
-fn opening_brace(tokens: &[Token<'_>], mut index: usize) -> Option<usize> {
-    if text_at(tokens, index) == "attributes" && text_at(tokens, index + 1) == "{" {
-        index = closing(tokens, index + 1) + 1;
-    }
-    (text_at(tokens, index) == "{").then_some(index)
-}
-
-impl<'a> Function<'a> {
-    fn at(tokens: &[Token<'a>], start: usize) -> Read<Function<'a>> {
+    fn add_function(&mut self, tokens: &[Token<'a>], start: usize) -> Read<()> {
         let is_declared = matches!(text_at(tokens, start + 1), "public" | "private" | "nested");
         let visibility = start + 1..start + 1 + usize::from(is_declared);
         let open = visibility.end + 1;
@@ -85,24 +74,52 @@ impl<'a> Function<'a> {
                 (arrow + 2..close, close + 1)
             }
             ("->", _) => {
-                let ends_type = |&index: &usize| {
-                    matches!(text_at(tokens, index), "{" | "}" | "attributes" | "func.func" | "")
-                };
-                let end = (arrow + 1..).find(ends_type).expect("the tokens end");
+                let end = end_of_type(tokens, arrow + 1);
                 (arrow + 1..end, end)
             }
             _ => (arrow..arrow, arrow),
         };
-        let open = opening_brace(tokens, after)
-            .ok_or_else(|| tokens[start].flaw(format!("the function `@{name}` has no body")))?;
-        Ok(Function {
-            name,
-            visibility,
-            parameters,
-            results,
-            body: open + 1..closing(tokens, open),
+        match after_attributes(tokens, after) {
+            open if text_at(tokens, open) == "{" => {
+                let body = open + 1..closing(tokens, open);
+                self.functions.push(Function { name, visibility, parameters, results, body });
+            }
+            end => self.declarations.push((name, start..end)),
+        }
+        Ok(())
+    }
+
+    pub(super) fn main(&self) -> Read<&Function<'a>> {
+        self.functions.iter().find(|function| function.name == "main").ok_or_else(|| {
+            match self.functions.is_empty() && self.footer.is_none() {
+                true => not_a_module(),
+                false => Flaw { line: None, words: "it has no function `@main`".to_owned() },
+            }
         })
     }
+}
+
+fn not_a_module() -> Flaw {
+    Flaw { line: None, words: "the text is not a StableHLO module".to_owned() }
+}
+
+/// `index`, or the one after the `attributes {...}` that are there.
+fn after_attributes(tokens: &[Token<'_>], index: usize) -> usize {
+    match [index, index + 1].map(|at| text_at(tokens, at)) {
+        ["attributes", "{"] => closing(tokens, index + 1) + 1,
+        _ => index,
+    }
+}
+
+/// A type is a name, and then perhaps something in angle brackets.
+fn end_of_type(tokens: &[Token<'_>], start: usize) -> usize {
+    let mut angles = 0;
+    let is_past = |&index: &usize| {
+        let was_outside = angles == 0;
+        angles = angles_after(angles, tokens[index].text);
+        (was_outside && angles == 0) || tokens[index].text == "func.func"
+    };
+    (start + 1..tokens.len()).find(is_past).unwrap_or(tokens.len())
 }
 
 /// The first token of each type in a list of parameters or results.
