@@ -33,8 +33,9 @@ pub enum Error {
     NoInstaller,
 
     #[error(
-        "`{installer}` could not fetch the XLA plugin; check the network and the package index \
-         settings, or set JAB_PJRT_PLUGIN to a PJRT plugin. It said:\n{output}"
+        "`{installer}` could not fetch the XLA plugin. It said:\n{output}\nIf that names no cause, \
+         check the network and the package index settings. To do without the fetch, set \
+         JAB_PJRT_PLUGIN to a PJRT plugin"
     )]
     FetchFailed { installer: String, output: String },
 

@@ -13,6 +13,7 @@ pub(crate) mod work;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -23,7 +24,7 @@ use jab_profiler_pjrt as pjrt;
 use crate::report::Pause;
 use crate::{Array, Error, Result};
 
-/// A failure is kept too: otherwise each operation would try the fetch again.
+/// A plugin that fails to load is not tried again, since its library stays in the process.
 type LazyClient = OnceLock<Result<pjrt::Client>>;
 
 static MAIN_CLIENT: LazyClient = OnceLock::new();
@@ -62,19 +63,23 @@ impl Lane {
             Lane::Main => &MAIN_CLIENT,
             Lane::Callback => &CALLBACK_CLIENT,
         };
-        let opened = client.get().unwrap_or_else(|| {
-            let _pause = Pause::start();
-            client.get_or_init(|| open_client().map_err(Error::from_pjrt))
-        });
+        let opened = match client.get() {
+            Some(opened) => opened,
+            None => {
+                let _pause = Pause::start();
+                let plugin = pjrt::find_plugin().map_err(Error::from_pjrt)?;
+                client.get_or_init(|| open_client(&plugin).map_err(Error::from_pjrt))
+            }
+        };
         opened.as_ref().map_err(Error::clone)
     }
 }
 
-fn open_client() -> pjrt::Result<pjrt::Client> {
+fn open_client(plugin: &Path) -> pjrt::Result<pjrt::Client> {
     if let Some(Ok(main)) = MAIN_CLIENT.get() {
         return pjrt::Client::new(main.plugin());
     }
-    let plugin = pjrt::Plugin::load(&pjrt::find_plugin()?)?;
+    let plugin = pjrt::Plugin::load(plugin)?;
     pjrt::before_exit(pending::wait_for_all);
     let client = pjrt::Client::new(plugin)?;
     ledger::LedgerRef::shared().open(client.devices().len());

@@ -78,7 +78,17 @@ impl Cache {
         let mut options = fs::File::options();
         options.read(true).append(true).create(true);
         let lock = options.open(self.root.join("fetch.lock")).map_err(unwritable)?;
-        lock.lock().map_err(unwritable)?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(fs::TryLockError::Error(error)) => return Err(unwritable(error)),
+            Err(fs::TryLockError::WouldBlock) => {
+                let root = self.root.display();
+                super::say(format_args!(
+                    "waiting for another process, which is fetching XLA into {root}"
+                ));
+                lock.lock().map_err(unwritable)?;
+            }
+        }
         let filled = self.fill_alone(|scratch| fetch(scratch, &lock));
         // Closing is not enough if the installer has left a daemon behind.
         let _ = lock.unlock();

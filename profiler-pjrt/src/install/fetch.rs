@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::cache::unwritable;
 use super::release::{LIBRARY, PACKAGE, Release, VERSION};
+use super::say;
 use crate::{Error, Result};
 
 /// Where the wheel has the files that are kept, and their names in the cache.
@@ -19,24 +20,44 @@ const FILES: [(&str, &str); 2] = [
 
 const PIPS: [&str; 4] = ["python3 -m pip", "python -m pip", "pip3", "pip"];
 
+/// Older versions of pip try a connection again, but not a download that is cut.
+const ATTEMPTS: usize = 3;
+/// What pip and uv say if the index lacks the package. pip also says it if it reaches no index.
+const NOT_FOUND: [&str; 2] = ["No matching distribution", "No solution found"];
+
 /// Puts the verified library and its header into `folder`.
 pub(super) fn fetch(release: &Release, folder: &Path, lock: &File) -> Result<()> {
     let pip = PIPS.into_iter().find(|pip| is_installed(pip));
     let installer = pip.or_else(|| is_installed("uv").then_some("uv")).ok_or(Error::NoInstaller)?;
     let cache = folder.parent().unwrap_or(folder).display();
-    // Not `eprintln!`: a test harness would hold the line back, and it panics on a closed stream.
-    let _ = writeln!(
-        io::stderr(),
-        "jab-profiler: fetching XLA ({PACKAGE} {VERSION}, about 60 MB) with `{installer}` into \
-         {cache}; this happens once"
-    );
+    say(format_args!(
+        "fetching XLA ({PACKAGE} {VERSION}, about 60 MB) with `{installer}` into {cache}; this \
+         happens once"
+    ));
 
     let download = folder.join("download");
-    match pip {
-        Some(pip) => with_pip(pip, release, &download, folder, lock)?,
-        None => with_uv(release, &download, folder, lock)?,
+    let mut attempts = 1..ATTEMPTS;
+    loop {
+        let fetched = match pip {
+            Some(pip) => with_pip(pip, release, &download, folder, lock),
+            None => with_uv(release, &download, folder, lock),
+        };
+        // A failure to remove it only wastes space, and an installer that fails may not have made it.
+        let _ = fs::remove_dir_all(&download);
+        match fetched {
+            Err(error) if may_be_cut(&error) && attempts.next().is_some() => {}
+            fetched => return fetched,
+        }
     }
-    fs::remove_dir_all(&download).map_err(|error| unwritable(folder, &error))
+}
+
+/// pip reports a cut download as a wrong hash, an invalid wheel or a Python traceback, so only the
+/// failures that come before any download are told by their words.
+fn may_be_cut(error: &Error) -> bool {
+    match error {
+        Error::FetchFailed { output, .. } => !NOT_FOUND.iter().any(|words| output.contains(words)),
+        error => matches!(error, Error::WrongHash { .. }),
+    }
 }
 
 fn with_pip(
@@ -46,7 +67,7 @@ fn with_pip(
     folder: &Path,
     lock: &File,
 ) -> Result<()> {
-    run(pip, &["download", "--disable-pip-version-check", "--dest"], download, lock)?;
+    run(pip, &["download", "--disable-pip-version-check", "--dest"], release, download, lock)?;
     let unwritable = |error| unwritable(folder, &error);
     let first = fs::read_dir(download).ok().and_then(|mut files| files.next()?.ok());
     let wheel = first.map(|entry| entry.path()).ok_or_else(|| Error::FetchFailed {
@@ -59,7 +80,7 @@ fn with_pip(
 
 /// uv cannot keep a wheel, so it unpacks it and the library's own hash is checked.
 fn with_uv(release: &Release, download: &Path, folder: &Path, lock: &File) -> Result<()> {
-    run("uv", &["pip", "install", "--link-mode=copy", "--target"], download, lock)?;
+    run("uv", &["pip", "install", "--link-mode=copy", "--target"], release, download, lock)?;
     for (source, name) in FILES {
         fs::rename(download.join(source), folder.join(name)).map_err(|error| {
             let output = format!("that it succeeded, but left no {source}: {error}");
@@ -80,24 +101,42 @@ fn is_installed(installer: &str) -> bool {
     command(installer).arg("--version").output().is_ok_and(|output| output.status.success())
 }
 
-fn run(installer: &str, arguments: &[&str], target: &Path, lock: &File) -> Result<()> {
+fn run(
+    installer: &str,
+    arguments: &[&str],
+    release: &Release,
+    target: &Path,
+    lock: &File,
+) -> Result<()> {
     let failed = |output: String| Error::FetchFailed { installer: installer.to_owned(), output };
+    // An installer that is set to require hashes takes one only from a file.
+    let list = target.with_file_name("requirement.txt");
+    let requirement = format!("{PACKAGE}=={VERSION} --hash=sha256:{}\n", release.wheel_sha256);
+    fs::write(&list, requirement).map_err(|error| unwritable(&list, &error))?;
     let output = command(installer)
         // If we are killed, the installer goes on writing. With the lock as its empty input, the next
         // run waits for it.
         .stdin(lock.try_clone().map_err(|error| failed(error.to_string()))?)
+        // This setting keeps packages out of the system's Python, but pip also applies it to a mere
+        // download. It has two names, and the variables override pip's files.
+        .envs([("PIP_REQUIRE_VIRTUALENV", "0"), ("PIP_REQUIRE_VENV", "0")])
         .args(arguments)
         .arg(target)
         // Never a source package, whose build script would run before any hash is checked.
-        .args(["--no-deps", "--only-binary=:all:", &format!("{PACKAGE}=={VERSION}")])
+        .args(["--no-deps", "--only-binary=:all:", "--requirement"])
+        .arg(&list)
         .output()
         .map_err(|error| failed(error.to_string()))?;
+    fs::remove_file(&list).map_err(|error| unwritable(&list, &error))?;
     if output.status.success() {
         return Ok(());
     }
     let said = String::from_utf8_lossy(&output.stderr);
-    let lines: Vec<&str> = said.lines().collect();
-    Err(failed(lines[lines.len().saturating_sub(6)..].join("\n")))
+    let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+    Err(failed(match lines[lines.len().saturating_sub(6)..].join("\n") {
+        nothing if nothing.is_empty() => format!("nothing, and ended with {}", output.status),
+        last_lines => last_lines,
+    }))
 }
 
 fn check_hash(path: &Path, expected: &'static str) -> Result<()> {

@@ -7,6 +7,8 @@ mod release;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 use cache::Cache;
@@ -15,9 +17,35 @@ use release::Release;
 /// The plugin to load: `JAB_PJRT_PLUGIN`, or else OpenXLA's CPU plugin in the cache.
 ///
 /// The cache is `JAB_CACHE_DIR`, or `jab-profiler` in the user's cache folder. A plugin that is not
-/// there is fetched with pip or uv, unless `JAB_OFFLINE` is set.
+/// there is fetched with pip or uv, unless `JAB_OFFLINE` is set. A failure is given again for a while,
+/// and after that a call tries anew.
 pub fn find_plugin() -> Result<PathBuf> {
-    variable("JAB_PJRT_PLUGIN").map_or_else(cached_plugin, |path| Ok(path.into()))
+    static LAST_FAILURE: Mutex<Option<(Error, Instant)>> = Mutex::new(None);
+    if let Some(path) = variable("JAB_PJRT_PLUGIN") {
+        return Ok(path.into());
+    }
+    // While one thread fetches, the others wait here and share its outcome.
+    let mut last_failure = LAST_FAILURE.lock().unwrap_or_else(PoisonError::into_inner);
+    let start = Instant::now();
+    if let Some((error, _)) = last_failure.as_ref().filter(|(_, until)| start < *until) {
+        return Err(error.clone());
+    }
+    cached_plugin().inspect_err(|error| {
+        *last_failure = Some((error.clone(), Instant::now() + rest_after(start.elapsed())));
+    })
+}
+
+/// Each array operation asks for the plugin, and a program without a network should not spend its time
+/// in failing fetches.
+fn rest_after(failed_attempt: Duration) -> Duration {
+    (10 * failed_attempt).clamp(Duration::from_secs(5), Duration::from_secs(60))
+}
+
+/// Not `eprintln!`: a test harness would hold the line back, and it panics on a closed stream.
+#[cfg(feature = "fetch")]
+fn say(message: std::fmt::Arguments<'_>) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "jab-profiler: {message}");
 }
 
 pub(crate) fn cached_plugin() -> Result<PathBuf> {
