@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use jab_profiler_core::__front_door::{Gauge, TimeSource, current_mode, is_building, temporaries};
+use jab_profiler_core::__front_door::{
+    Gauge, TimeSource, current_mode, figures_follow, is_building, temporaries,
+};
 use jab_profiler_tracing::__front_door::{Observer, Runtime, Stretch, lock};
 
 use crate::{AllocatorStats, Device, DeviceMemory, TempBuffer};
@@ -44,6 +46,14 @@ fn allocator_stats(raw: BTreeMap<String, i64>) -> AllocatorStats {
 impl Runtime for Xla {
     fn now_ns(&self) -> u64 {
         self.time.now_ns()
+    }
+
+    fn span_exit(&self) -> (u64, bool) {
+        (self.time.now_ns(), figures_follow())
+    }
+
+    fn is_building(&self) -> bool {
+        is_building()
     }
 
     fn mode(&self) -> Option<&'static str> {

@@ -89,6 +89,30 @@ fn ten_thousand_short_lived_threads() {
 }
 
 #[test]
+fn a_row_takes_under_two_kibibytes_on_each_live_thread() {
+    const ROWS: u64 = 200;
+    let (_turn, profiler) = alone();
+    // With XLA loaded, each row has memory figures too, and past 128 calls it has a histogram.
+    double(&Array::scalar(1.0_f32)).block().unwrap();
+    let (threads, rounds) = (size(160, 8), 150);
+    let round = || (0..ROWS).for_each(|row| profile_scope!(format_args!("row {row}"), {}));
+    round();
+    let (barrier, before) = (Barrier::new(threads as usize + 1), heap().bytes);
+    let each = thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| ((0..rounds).for_each(|_| round()), barrier.wait(), barrier.wait()));
+        }
+        barrier.wait();
+        let each = (heap().bytes - before) / (threads * ROWS);
+        barrier.wait();
+        each
+    });
+    println!("{each} bytes a row");
+    assert!(each < 2048, "{each}");
+    assert_eq!(calls(&profiler.report(), "row 7"), threads * rounds + 1);
+}
+
+#[test]
 fn a_million_distinct_labels() {
     let (_turn, profiler) = alone();
     let count = size(1_000_000, 100_000);
@@ -333,8 +357,8 @@ fn spans_may_close_out_of_order_and_on_another_thread() {
         profile.rows.iter().map(|row| (row.path.join(" "), row.calls.unwrap())).collect();
     let expected = [
         ("jab[outer]", 1),
-        ("jab[outer] jab[inner]", 1),
-        ("jab[outer] jab[inner] jab[leaf]", 1),
+        ("jab[inner]", 1),
+        ("jab[inner] jab[leaf]", 1),
         ("first", 1000),
         ("first second", 1000),
     ];

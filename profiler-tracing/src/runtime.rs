@@ -5,6 +5,10 @@ use crate::{DeviceMemory, TempBuffer};
 pub trait Runtime: Send + Sync {
     /// On the clock that the spans' pauses are measured with.
     fn now_ns(&self) -> u64;
+    /// The time, and whether the span that this thread is exiting will record figures afterwards.
+    fn span_exit(&self) -> (u64, bool);
+    /// Whether this thread is tracing or compiling.
+    fn is_building(&self) -> bool;
     /// The name of the mode in force on this thread. `None` while it traces or compiles.
     fn mode(&self) -> Option<&'static str>;
     /// Waits for the array work that is in flight.

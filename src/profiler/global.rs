@@ -55,7 +55,7 @@ impl Profiler {
     }
 
     /// Makes `profiler` the global one, and gives back the one that was. A call that is running counts
-    /// in the new one when it ends.
+    /// in the new one when it ends, and each of the two has its own part of that call's time.
     ///
     /// ```
     /// use jab_profiler::prelude::*;

@@ -97,19 +97,20 @@ impl Profiler {
         layer(&self.shared.recorder, note_foreign)
     }
 
-    /// What all threads have recorded so far. Calls that are still running are not in it.
+    /// What all threads have recorded so far. A call that is still running has its time so far in
+    /// its row's total, and counts in [`running`](crate::Row::running) until it ends.
     pub fn report(&self) -> Profile {
         self.shared.recorder.report()
     }
 
     /// Forgets all that was recorded, as after a warm-up, and keeps the settings. A call that is
-    /// running counts when it ends.
+    /// running counts when it ends, with its time from now on.
     pub fn reset(&self) {
         self.shared.recorder.reset();
     }
 
-    /// Leaves out the calls that begin, and the builds, until [`resume`](Profiler::resume). Their time
-    /// is self time of a call that is running now. The mode stays, and so does the sampler.
+    /// Stops the clocks of the calls that are running, on all threads, and leaves out the calls that
+    /// begin and the builds, until [`resume`](Profiler::resume). The mode stays, and so does the sampler.
     pub fn pause(&self) {
         self.shared.recorder.set_paused(true);
     }

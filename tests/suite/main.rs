@@ -24,6 +24,7 @@ mod random;
 mod random_programs;
 mod rebuilds;
 mod report;
+mod running;
 mod saving;
 mod shapes;
 mod sizes;

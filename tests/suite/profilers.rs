@@ -22,7 +22,7 @@ fn the_global_profiler_is_got_replaced_reset_and_cleared() {
             profile_scope!("late", {});
         });
         std::thread::spawn(|| profile_scope!("elsewhere", {})).join().unwrap();
-        assert_eq!(calls(&first.report()), ["across/early 1"]);
+        assert_eq!(calls(&first.report()), ["across 0", "across/early 1"]);
         assert_eq!(calls(&Profiler::init().report()), ["across 1", "across/late 1", "elsewhere 1"]);
 
         second.reset();

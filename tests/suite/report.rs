@@ -71,7 +71,7 @@ fn the_table_shows_every_figure() {
         (row.p50_ns, row.p99_ns, row.first_ns, row.last_ns) =
             (Some(5), Some(60), Some(700), Some(8000));
         (row.builds, row.trace_ns, row.compile_ns) = (scale, 0, 1_200_000_000);
-        (row.temp_bytes, row.peak_bytes, row.delta_bytes) = (None, Some(3 << 20), Some(-2048));
+        (row.temp_bytes, row.peak_bytes, row.delta_bytes) = (None, Some(3 << 20), Some(-512_000));
         row.last_delta_bytes = Some(4);
         (row.flops, row.bytes_accessed) = (Some(4_000_000), None);
     }
@@ -88,9 +88,9 @@ jab[outer]         4      -   1.20 s   500 M        -
   jab[inner]       1      -   1.20 s  2.00 G        -
 
 Mode steps: array memory
-              temp      peak        net  last net
+              temp      peak   net/call  last net
 jab[outer]       -  3.00 MiB  -2.00 KiB      +4 B
-  jab[inner]     -  3.00 MiB  -2.00 KiB      +4 B";
+  jab[inner]     -  3.00 MiB     -512 B      +4 B";
     assert_eq!(format!("{profile:#}"), expected);
 }
 
@@ -210,9 +210,9 @@ fn reset_forgets_all_but_the_calls_that_are_running() {
         profile_scope!("during", {
             profile_scope!("early", {});
             profiler.reset();
-            assert_eq!(profiler.report().rows, []);
+            assert_eq!(calls(&profiler.report()), ["during 0"]);
             profile_scope!("late", {});
-            assert_eq!(calls(&profiler.report()), ["during/late 1"]);
+            assert_eq!(calls(&profiler.report()), ["during 0", "during/late 1"]);
         });
     });
     assert_eq!(calls(&profiler.report()), ["during 1", "during/late 1"]);

@@ -29,7 +29,7 @@ fn a_panic_and_an_exit_save_the_profile() {
     }) else {
         return;
     };
-    for (ending, status, rows) in [("exit", 7, 1), ("panic", 101, 2)] {
+    for (ending, status, rows) in [("exit", 7, 2), ("panic", 101, 2)] {
         let folder = tempdir().unwrap();
         let path = folder.path().join("out.json");
         let output = command()

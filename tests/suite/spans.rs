@@ -49,7 +49,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Transcript {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut line = event.metadata().name().to_owned();
         event.record(&mut fields_into(&mut line));
-        if line != "jab.pause paused_ns" {
+        if !line.starts_with("jab.pause") {
             self.0.lock().unwrap().push(line);
         }
     }

@@ -35,18 +35,32 @@ impl Gauges {
         }
     }
 
-    /// Stops the span's clock. False if that is all, since XLA has never been used.
+    /// Whether [`finish`](Gauges::finish) may have figures. It has none until XLA has been used.
     #[inline(always)]
-    pub(super) fn exit(&self, span: &Span) -> bool {
+    pub(super) fn have_figures() -> bool {
+        Watch::measures()
+    }
+
+    /// Stops the span's clock.
+    #[inline(always)]
+    pub(super) fn exit(&self, span: &Span) {
         // Events tell of pauses too, but a filter may drop those and keep the span.
         if paused_ns() != self.paused_before {
             span.record_pauses(paused_ns() - self.paused_before);
         }
         span.exit();
-        !matches!(&self.arrays, Arrays::Early(watch) if watch.finish_if_unused())
     }
 
-    /// Must follow an exit that gave true.
+    /// As [`finish`](Gauges::finish), for a call without figures.
+    #[inline(always)]
+    pub(super) fn discard(&self) {
+        match &self.arrays {
+            Arrays::Early(watch) => watch.discard(),
+            _ => _ = self.finish(),
+        }
+    }
+
+    #[inline(never)]
     pub(super) fn finish(&self) -> (Option<Usage>, Option<Work>) {
         match &self.arrays {
             Arrays::Unwatched => (None, None),

@@ -24,6 +24,7 @@ pub use pause::is_building;
 pub(crate) use pause::{Pause, announce_pause, paused_on_this_thread, report_pause};
 pub(crate) use span::SPAN_FIELDS;
 pub(crate) use summary::StepSummary;
+pub use timed::figures_follow;
 pub(crate) use timed::{AsyncCall, TimedCall};
 
 /// Tells the user of something worth knowing. A subscriber keeps one of each message.

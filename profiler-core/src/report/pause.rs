@@ -68,7 +68,9 @@ impl Pause {
         if mode::current() != Mode::Off {
             pending::wait_for_own();
         }
-        OPEN_PAUSES.set(OPEN_PAUSES.get() + 1);
+        if OPEN_PAUSES.replace(OPEN_PAUSES.get() + 1) == 0 {
+            event!(DEBUG, "jab.pause", "jab::build", is_start = true);
+        }
         let time = TimeSource::current();
         Pause { start: time.now(), time, paused_before: paused_on_this_thread(), reported: false }
     }

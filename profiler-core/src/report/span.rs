@@ -151,10 +151,7 @@ impl Span {
         let (peak, delta) = (usage.and_then(|it| it.peak_bytes()), usage.map(|it| it.delta_bytes));
         let (holdings, summary) = (usage.and_then(|it| it.holdings), buffers.summary());
         if work.is_none() && holdings.is_none() && summary.is_none() {
-            if usage.is_some() {
-                self.record(MEMORY, [optional(&peak), optional(&delta)]);
-            }
-            return;
+            return self.record(MEMORY, [optional(&peak), optional(&delta)]);
         }
         let Work { flops, bytes_accessed } = usage.and(work).unwrap_or(Work::UNKNOWN);
         let (shapes, bytes) = summary.unzip();

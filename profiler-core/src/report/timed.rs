@@ -1,5 +1,6 @@
 //! A call from its start to its end: its span, and the gauges beside it.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::fixed::FixedSite;
@@ -11,6 +12,25 @@ use crate::call::buffers::Buffers;
 use crate::call::site::{Label, Site};
 use crate::runtime::memory::{Owner, Usage};
 use crate::runtime::work::Work;
+
+thread_local! {
+    static FIGURES_FOLLOW: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the span that is being exited will record figures next, which its call is to be counted
+/// with. Its closing cannot tell that there are none, since a subscriber may keep it open for long.
+#[inline]
+pub fn figures_follow() -> bool {
+    FIGURES_FOLLOW.get()
+}
+
+/// The span must then record, if only nothing.
+#[inline]
+fn exit_before_figures(gauges: &Gauges, span: &Span) {
+    let outer = FIGURES_FOLLOW.replace(true);
+    gauges.exit(span);
+    FIGURES_FOLLOW.set(outer);
+}
 
 /// The span of one call, entered until this is dropped. The default has not begun.
 #[derive(Default)]
@@ -63,17 +83,20 @@ impl TimedCall {
     #[inline(always)]
     pub(crate) fn end(&mut self) {
         if let Some(span) = &self.span {
-            let has_figures = self.gauges.exit(span);
-            if has_figures || !self.buffers.is_empty() {
-                self.record_figures(span, has_figures);
+            if Gauges::have_figures() || !self.buffers.is_empty() {
+                self.exit_with_figures(span);
+            } else {
+                self.gauges.exit(span);
+                self.gauges.discard();
             }
             self.span = None;
         }
     }
 
     #[inline(never)]
-    fn record_figures(&self, span: &Span, has_figures: bool) {
-        let (usage, work) = if has_figures { self.gauges.finish() } else { (None, None) };
+    fn exit_with_figures(&self, span: &Span) {
+        exit_before_figures(&self.gauges, span);
+        let (usage, work) = self.gauges.finish();
         span.record_figures(usage, work, &self.buffers);
     }
 
@@ -119,7 +142,8 @@ impl AsyncCall {
 
 impl Drop for AsyncCall {
     fn drop(&mut self) {
-        if let Some(span) = &self.span {
+        let has_figures = self.figures.0.is_some() || !self.buffers.is_empty();
+        if let Some(span) = self.span.as_ref().filter(|_| has_figures) {
             span.record_figures(self.figures.0, self.figures.1, &self.buffers);
         }
     }

@@ -20,10 +20,14 @@ pub struct Row {
     pub self_type: Option<String>,
     /// The file and line of the `#[profile]` or the `profile_scope!`.
     pub source: String,
-    /// How many calls were timed.
+    /// How many timed calls have ended.
     pub calls: Option<u64>,
-    /// The run time of all calls.
+    /// How many more were still running.
+    pub running: u64,
+    /// The self time of this row and of all rows below. It has the time so far of running calls.
     pub total_ns: Option<u64>,
+    /// The run time of the calls that have ended, if that is not the total.
+    pub calls_ns: Option<u64>,
     /// The part of the total that no row under this one has.
     pub self_ns: Option<u64>,
     /// The median call. Exact up to 128 calls, and within 1% beyond.
@@ -40,7 +44,7 @@ pub struct Row {
     pub first_ended_ns: Option<u64>,
     /// When the latest call ended, since the profiler was made.
     pub ended_ns: Option<u64>,
-    /// For an `async fn`, the time between its polls. The other times are those of its polls.
+    /// For an `async fn`, or a scope across an `await`, the time between its polls. The other times are those of its polls.
     pub wait_ns: Option<u64>,
     /// The signatures that were built here. For a host function, those of its single operations.
     pub builds: u64,
@@ -50,7 +54,8 @@ pub struct Row {
     pub compile_ns: u64,
     /// The most array memory in use during any call, temporaries included.
     pub peak_bytes: Option<u64>,
-    /// The bytes of the arrays that all calls made, less those that they freed.
+    /// The bytes of the arrays that all calls made, less those that they freed. It grows with the
+    /// calls even if callers free every result, so reports show [the mean](Row::mean_delta_bytes).
     pub delta_bytes: Option<i64>,
     /// The same for the latest call alone.
     pub last_delta_bytes: Option<i64>,
@@ -90,6 +95,12 @@ fn without_brackets(span_name: &str) -> &str {
     span_name.strip_prefix("jab[").and_then(|name| name.strip_suffix(']')).unwrap_or(span_name)
 }
 
+/// Rounded away from zero, so that only calls that change nothing read as 0.
+pub(super) fn per_call(bytes: i64, calls: u64) -> Option<i64> {
+    let size = (calls > 0).then(|| bytes.unsigned_abs().div_ceil(calls))?;
+    (i128::from(size) * i128::from(bytes.signum())).try_into().ok()
+}
+
 impl Row {
     /// The function's name or the scope's label, without `jab[...]`.
     pub fn name(&self) -> &str {
@@ -101,8 +112,18 @@ impl Row {
         self.path.iter().map(|name| without_brackets(name))
     }
 
-    /// The mean run time of a call.
+    /// The mean run time of a call that has ended.
     pub fn mean_ns(&self) -> Option<u64> {
-        self.total_ns?.checked_div(self.calls?)
+        self.ended_calls_ns()?.checked_div(self.calls?)
+    }
+
+    /// The bytes of the arrays that the mean call made, less those that it freed.
+    pub fn mean_delta_bytes(&self) -> Option<i64> {
+        per_call(self.delta_bytes?, self.calls?)
+    }
+
+    /// The time that goes with the calls, their FLOPs and their bytes.
+    pub(crate) fn ended_calls_ns(&self) -> Option<u64> {
+        self.calls_ns.or(self.total_ns)
     }
 }

@@ -1,5 +1,6 @@
 use foldhash::HashMap;
 
+use super::row::per_call;
 use super::{Profile, Row};
 
 /// One function in one mode, wherever it was called from. What was not measured is `None`.
@@ -16,8 +17,10 @@ pub struct Summary {
     pub self_type: Option<String>,
     /// The file and line.
     pub source: String,
-    /// How many calls were timed.
+    /// How many timed calls have ended.
     pub calls: Option<u64>,
+    /// How many more were still running.
+    pub running: u64,
     /// Their run time. A call inside another call of the same function counts once.
     pub total_ns: Option<u64>,
     /// The part of it that nothing else that is profiled has.
@@ -38,6 +41,8 @@ pub struct Summary {
     pub peak_bytes: Option<u64>,
     /// The net change of all calls.
     pub delta_bytes: Option<i64>,
+    /// That of the mean call, which is the one that reports show.
+    pub mean_delta_bytes: Option<i64>,
     /// That of the latest call.
     pub last_delta_bytes: Option<i64>,
     /// The largest temporaries.
@@ -103,10 +108,12 @@ impl Profile {
         };
         let all = || rows.iter().copied();
         let outermost: Vec<&Row> = all().filter(is_outermost).collect();
-        let timed = || all().filter(|row| row.calls.is_some());
+        let timed = || all().filter(|row| row.calls > Some(0));
         let first = timed().min_by_key(|row| row.first_ended_ns);
         let last = timed().max_by_key(|row| row.ended_ns);
         let calls = sum(all().map(|row| row.calls));
+        let delta_bytes =
+            outermost.iter().filter_map(|row| row.delta_bytes).reduce(i64::saturating_add);
         Summary {
             name: rows[0].name().to_owned(),
             mode: rows[0].mode.clone(),
@@ -114,19 +121,20 @@ impl Profile {
             self_type: rows[0].self_type.clone(),
             source: rows[0].source.clone(),
             calls,
+            running: all().map(|row| row.running).fold(0, u64::saturating_add),
             total_ns: sum(outermost.iter().map(|row| row.total_ns)),
             self_ns: sum(all().map(|row| row.self_ns)),
-            mean_ns: sum(all().map(|row| row.total_ns)).and_then(|total| total.checked_div(calls?)),
+            mean_ns: sum(all().map(Row::ended_calls_ns))
+                .and_then(|total| total.checked_div(calls?)),
             first_ns: first.and_then(|row| row.first_ns),
             last_ns: last.and_then(|row| row.last_ns),
             ended_ns: last.and_then(|row| row.ended_ns),
             builds: all().map(|row| row.builds).fold(0, u64::saturating_add),
             compile_ns: all().map(|row| row.compile_ns).fold(0, u64::saturating_add),
             peak_bytes: all().filter_map(|row| row.peak_bytes).max(),
-            delta_bytes: outermost
-                .iter()
-                .filter_map(|row| row.delta_bytes)
-                .reduce(i64::saturating_add),
+            delta_bytes,
+            mean_delta_bytes: (delta_bytes.zip(sum(outermost.iter().map(|row| row.calls))))
+                .and_then(|(bytes, calls)| per_call(bytes, calls)),
             last_delta_bytes: last.and_then(|row| row.last_delta_bytes),
             temp_bytes: all().filter_map(|row| row.temp_bytes).max(),
         }

@@ -2,6 +2,8 @@
 
 use super::builds::Builds;
 use super::calls::Calls;
+use super::rows::Rows;
+use super::running::{Missed, Running};
 use crate::findings::{estimated_slowdowns, finding, too_short};
 use crate::memory::sampler::levels;
 use crate::memory::samples::Samples;
@@ -15,7 +17,9 @@ const ENTRIES_KEPT: usize = 1000;
 #[derive(Default)]
 pub(super) struct Book {
     /// Those that are no longer in a thread's log.
-    pub(super) calls: Calls,
+    calls: Calls,
+    missed: Missed,
+    begin_ns: u64,
     pub(super) builds: Builds,
     pub(super) sources: SampledSources,
     findings: Vec<Finding>,
@@ -36,6 +40,27 @@ fn push_bounded<T>(entries: &mut Vec<T>, entry: T) -> bool {
 }
 
 impl Book {
+    /// A book of what happens from the moment at which `running` was listed.
+    pub(super) fn beginning(running: &Running) -> Book {
+        let mut book = Book { begin_ns: running.now_ns, ..Book::default() };
+        book.take_over(running);
+        book
+    }
+
+    /// Expects calls that have been running for another profiler, or before this book.
+    pub(super) fn take_over(&mut self, running: &Running) {
+        self.missed.note(&running.calls);
+    }
+
+    /// Keeps the time so far of calls that will end for another profiler.
+    pub(super) fn hand_over(&mut self, running: &Running) {
+        self.missed.add_running(&mut self.calls, &running.calls, false);
+    }
+
+    pub(super) fn add_calls(&mut self, calls: &Calls) {
+        self.missed.merge_into(&mut self.calls, calls);
+    }
+
     pub(super) fn add_finding(&mut self, kind: &str, message: &str) {
         let findings = &mut self.findings;
         let (kind, message) = match findings.len() {
@@ -83,9 +108,9 @@ impl Book {
         self.samples.add(sample);
     }
 
-    /// The parts of a profile that need no work.
-    pub(super) fn begin_profile(&self) -> Profile {
-        Profile {
+    /// A copy that can be made into a profile without a lock.
+    pub(super) fn draft(&self, running: &Running) -> Draft {
+        let profile = Profile {
             findings: self.findings.clone(),
             notes: self.notes.clone(),
             builds: self.builds.histories(),
@@ -94,17 +119,33 @@ impl Book {
             rank: crate::Rank::current(),
             epochs: self.epochs.clone(),
             ..Profile::default()
-        }
+        };
+        let mut calls = Calls::default();
+        calls.merge(&self.calls);
+        self.missed.add_running(&mut calls, &running.calls, true);
+        Draft { profile, calls, begin_ns: self.begin_ns }
     }
 }
 
-/// Adds the rows, what follows from them, and the timeline if it is wanted.
-pub(super) fn add_calls(profile: &mut Profile, calls: Calls, origin_ns: u64, with_timeline: bool) {
-    let (rows, indices) = calls.tree.rows(origin_ns);
-    profile.findings.extend(calls.tree.leaks(&rows, &indices).into_iter().take(FINDINGS_KEPT));
-    profile.findings.extend(calls.tree.limit_finding());
-    profile.findings.extend(estimated_slowdowns(&rows).chain(too_short(&rows)));
-    let with_timeline = with_timeline || !calls.events.is_empty();
-    profile.timeline = with_timeline.then(|| calls.into_timeline(&indices, origin_ns));
-    profile.rows = rows;
+/// A profile without its rows, and the calls that they come from.
+pub(super) struct Draft {
+    profile: Profile,
+    calls: Calls,
+    begin_ns: u64,
+}
+
+impl Draft {
+    /// Adds the rows, what follows from them, and the timeline if it is wanted.
+    pub(super) fn finish(self, origin_ns: u64, with_timeline: bool) -> Profile {
+        let Draft { mut profile, mut calls, begin_ns } = self;
+        let rows = Rows::of(std::mem::take(&mut calls.tree), origin_ns);
+        profile.findings.extend(rows.leaks().take(FINDINGS_KEPT).chain(rows.limit_finding()));
+        let Rows { rows, indices, .. } = rows;
+        profile.findings.extend(estimated_slowdowns(&rows).chain(too_short(&rows)));
+        let with_timeline = with_timeline || !calls.events.is_empty();
+        profile.timeline =
+            with_timeline.then(|| calls.into_timeline(&indices, [origin_ns, begin_ns]));
+        profile.rows = rows;
+        profile
+    }
 }

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::figures::Details;
+use super::running::{CallNumber, CallTimes};
 use super::tree::{CallTree, RowId};
 use crate::{EventKind, Timeline, TimelineEvent};
 
@@ -13,24 +15,18 @@ pub(super) struct Thread {
 }
 
 impl Thread {
-    fn current() -> Arc<Thread> {
+    pub(super) fn current() -> Arc<Thread> {
         static THREADS: AtomicU64 = AtomicU64::new(0);
-        fn new() -> Arc<Thread> {
-            if NUMBER.get() == 0 {
-                NUMBER.set(THREADS.fetch_add(1, Ordering::Relaxed) + 1);
-            }
-            let number = NUMBER.get();
-            let name = std::thread::current()
-                .name()
-                .map_or_else(|| format!("thread {number}"), str::to_owned);
-            Arc::new(Thread { number, name })
-        }
         thread_local! {
-            /// It outlives `THIS`, for calls from the destructors of other locals.
             static NUMBER: Cell<u64> = const { Cell::new(0) };
-            static THIS: Arc<Thread> = new();
         }
-        THIS.try_with(Arc::clone).unwrap_or_else(|_| new())
+        if NUMBER.get() == 0 {
+            NUMBER.set(THREADS.fetch_add(1, Ordering::Relaxed) + 1);
+        }
+        let number = NUMBER.get();
+        let name =
+            std::thread::current().name().map_or_else(|| format!("thread {number}"), str::to_owned);
+        Arc::new(Thread { number, name })
     }
 }
 
@@ -44,6 +40,20 @@ pub(super) struct Event {
     pub(super) start_ns: u64,
     pub(super) duration_ns: u64,
     pub(super) calls: u64,
+}
+
+impl Event {
+    /// `figures` are the start, the duration and the number of calls.
+    pub(super) fn at(
+        place: Place,
+        kind: EventKind,
+        row: Option<RowId>,
+        thread: &Arc<Thread>,
+        [start_ns, duration_ns, calls]: [u64; 3],
+    ) -> Option<Event> {
+        let Place::At(place) = place else { return None };
+        Some(Event { kind, row, thread: Arc::clone(thread), place, start_ns, duration_ns, calls })
+    }
 }
 
 /// How many events the timeline may have, and how many places it has given out.
@@ -76,44 +86,72 @@ impl TimelineRoom {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct EndedCall {
+    pub(super) row: RowId,
+    pub(super) number: Option<CallNumber>,
+    pub(super) times: CallTimes,
+    pub(super) end_ns: u64,
+    /// False if a pause or a profile's beginning has left some of its time out.
+    pub(super) is_whole: bool,
+    pub(super) overhead_ns: Option<u64>,
+}
+
 #[derive(Default)]
 pub(super) struct Calls {
     pub(super) tree: CallTree,
     pub(super) events: Vec<Event>,
-    events_left_out: u64,
+    pub(super) events_left_out: u64,
+    /// These two are not in the tree, because each profile has missed a different part of them.
+    pub(super) numbered_self_times: Vec<(CallNumber, RowId, u64)>,
+    pub(super) numbered_calls: Vec<(EndedCall, Option<Details>)>,
 }
 
 impl Calls {
-    /// `figures` are the start, the duration and the number of calls.
+    pub(super) fn add_self_time(&mut self, number: Option<CallNumber>, row: RowId, self_ns: u64) {
+        match number {
+            Some(number) => self.numbered_self_times.push((number, row, self_ns)),
+            None => self.tree.figures(row).self_ns += self_ns,
+        }
+    }
+
     #[inline]
-    pub(super) fn add_event(
-        &mut self,
-        place: Place,
-        kind: EventKind,
-        row: Option<RowId>,
-        figures: [u64; 3],
-    ) {
-        match place {
-            Place::NoTimeline => {}
-            Place::LeftOut => self.events_left_out += 1,
-            Place::At(place) => {
-                let ([start_ns, duration_ns, calls], thread) = (figures, Thread::current());
-                self.events.push(Event { kind, row, thread, place, start_ns, duration_ns, calls });
+    pub(super) fn add_call(&mut self, call: EndedCall, mut recorded: Option<Details>) {
+        if call.number.is_some() {
+            return self.numbered_calls.push((call, recorded));
+        }
+        let figures = self.tree.figures(call.row);
+        figures.add_call(call.times.total_ns, call.end_ns);
+        if recorded.is_some() || call.times.wait_ns.is_some() || call.overhead_ns.is_some() {
+            let details = figures.details();
+            details.add_wait(call.times.wait_ns);
+            details.overhead_ns = details.overhead_ns.max(call.overhead_ns);
+            if let Some(recorded) = &mut recorded {
+                if !call.is_whole {
+                    recorded.forget_work();
+                }
+                details.merge(recorded);
             }
         }
     }
 
-    pub(super) fn merge(&mut self, other: &Calls) {
+    /// Leaves out the other's numbered times and calls. Gives the row here for each of the other's.
+    pub(super) fn merge(&mut self, other: &Calls) -> Vec<RowId> {
         let own_rows = self.tree.merge(&other.tree);
         let moved =
             |event: &Event| Event { row: event.row.map(|row| own_rows[row]), ..event.clone() };
         self.events.extend(other.events.iter().map(moved));
         self.events_left_out += other.events_left_out;
+        own_rows
     }
 
-    /// `indices` has each row's place in the profile.
-    pub(super) fn into_timeline(mut self, indices: &[Option<usize>], origin_ns: u64) -> Timeline {
-        // The polls of an `async fn` that has not ended have no row yet.
+    /// `indices` has each row's place in the profile, which began at `begin_ns`.
+    pub(super) fn into_timeline(
+        mut self,
+        indices: &[Option<usize>],
+        [origin_ns, begin_ns]: [u64; 2],
+    ) -> Timeline {
+        // A poll that took no time may be all that its row has.
         self.events.retain(|event| event.row.is_none_or(|row| indices[row].is_some()));
         self.events
             .sort_unstable_by_key(|event| (event.thread.number, event.start_ns, event.place));
@@ -123,7 +161,7 @@ impl Calls {
             timeline.threads.push(events[0].thread.name.clone());
             timeline.events.extend(events.iter().map(|event| {
                 let [start_ns, end_ns] = [0, event.duration_ns]
-                    .map(|ns| (event.start_ns + ns).saturating_sub(origin_ns));
+                    .map(|ns| (event.start_ns + ns).max(begin_ns).saturating_sub(origin_ns));
                 let row = event.row.and_then(|row| indices[row]);
                 TimelineEvent {
                     kind: event.kind,

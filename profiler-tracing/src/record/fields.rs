@@ -2,6 +2,7 @@ use std::fmt::{Debug, Write};
 
 use tracing_core::Metadata;
 use tracing_core::field::{Field, Visit};
+use tracing_core::span::Record;
 
 use super::tree::RowKey;
 
@@ -59,6 +60,7 @@ pub(super) struct Fields {
     pub(super) in_callback: bool,
     pub(super) is_rebuild: bool,
     pub(super) is_async: bool,
+    pub(super) is_start: bool,
     pub(super) snapshots: bool,
     pub(super) signature: String,
     pub(super) change: String,
@@ -79,6 +81,12 @@ impl Fields {
         self.key.is_foreign = false;
         (self.numbers.overhead_ns, self.numbers.signature_id) = (None, None);
         (self.is_async, self.snapshots) = (false, false);
+    }
+
+    /// Reads what an open or exited span has recorded.
+    pub(super) fn read_record(&mut self, values: &Record<'_>) {
+        (self.numbers, self.is_async) = (Numbers::default(), false);
+        values.record(self);
     }
 
     /// For a span that is not ours, and so has none of our fields.
@@ -137,6 +145,7 @@ impl Visit for Fields {
             "in_callback" => self.in_callback = value,
             "is_rebuild" => self.is_rebuild = value,
             "is_async" => self.is_async = value,
+            "is_start" => self.is_start = value,
             "snapshots" => self.snapshots = value,
             _ => {}
         }
@@ -147,4 +156,19 @@ impl Visit for Fields {
             self.numbers.delta_bytes = Some(value);
         }
     }
+}
+
+/// Whether `values` set the field `is_over`. No other is read, since the span may not be ours.
+pub(super) fn says_over(values: &Record<'_>) -> bool {
+    struct IsOver(bool);
+    impl Visit for IsOver {
+        fn record_debug(&mut self, _: &Field, _: &dyn Debug) {}
+
+        fn record_bool(&mut self, field: &Field, value: bool) {
+            self.0 |= value && field.name() == "is_over";
+        }
+    }
+    let mut is_over = IsOver(false);
+    values.record(&mut is_over);
+    is_over.0
 }

@@ -5,8 +5,8 @@ use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
 use super::Recorder;
+use super::log::SharedLog;
 use super::route::Route;
-use super::shared::SharedLog;
 use super::thread::ThreadLog;
 
 struct Lane {
@@ -82,8 +82,8 @@ fn bring_to_front<'a>(
     let position = known.unwrap_or_else(|| {
         let _ = CLOSER.try_with(|_| {});
         lanes.retain(|lane| lane.route.strong_count() > 0);
-        let (recorder, log) = (route.recorder(), ThreadLog::new());
-        recorder.add_log(log.shared());
+        let (recorder, log) = (route.recorder(), ThreadLog::new(route.logs.add()));
+        recorder.tidy();
         lanes.push(Lane { route: Arc::downgrade(route), generation, recorder, log });
         lanes.len() - 1
     });
@@ -91,8 +91,6 @@ fn bring_to_front<'a>(
     let lane = &mut lanes[0];
     if lane.generation != generation {
         (lane.generation, lane.recorder) = (generation, route.recorder());
-        lane.log.hand_over();
-        lane.recorder.add_log(lane.log.shared());
     }
     lane
 }

@@ -9,10 +9,13 @@ mod fields;
 mod figures;
 mod holdings;
 mod lanes;
+mod log;
+mod logs;
 mod open;
 mod roaming;
 mod route;
-mod shared;
+mod rows;
+mod running;
 mod thread;
 mod tree;
 
@@ -20,12 +23,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use book::Book;
-use calls::{Calls, TimelineRoom};
+use book::{Book, Draft};
+use calls::TimelineRoom;
 use fields::Fields;
+use logs::{Logs, Purpose};
 pub use route::Route;
 pub(crate) use route::is_ours;
-use shared::SharedLog;
+use running::Running;
 
 use crate::findings::finding;
 use crate::memory::host;
@@ -44,7 +48,8 @@ type Buffers = Result<Vec<TempBuffer>, String>;
 /// It is locked before a log, never after.
 #[derive(Default)]
 struct Books {
-    logs: Vec<Arc<SharedLog>>,
+    /// Those of each route that leads here.
+    logs: Vec<Arc<Logs>>,
     main: Book,
     /// One for each open session. What the logs hold belongs in all books.
     sessions: BTreeMap<u64, Book>,
@@ -55,18 +60,22 @@ impl Books {
         std::iter::once(&mut self.main).chain(self.sessions.values_mut())
     }
 
-    /// Empties the logs of the threads that have ended, or of `all`, into the books.
-    fn collect(&mut self, all: bool) {
-        let mut logs = std::mem::take(&mut self.logs);
-        logs.retain(|log| {
-            let is_in_use = Arc::strong_count(log) > 1;
-            if all || !is_in_use {
-                let calls = log.take(false);
-                self.each().for_each(|book| book.calls.merge(&calls));
-            }
-            is_in_use
-        });
-        self.logs = logs;
+    /// Empties `logs` into the books, and lists the calls that are running there.
+    fn collect_from(&mut self, logs: &[Arc<Logs>], purpose: Purpose, now_ns: u64) -> Running {
+        let mut running = Running { now_ns, calls: Vec::new() };
+        for calls in logs.iter().flat_map(|logs| logs.take(purpose, &mut running)) {
+            self.each().for_each(|book| book.add_calls(&calls));
+        }
+        running
+    }
+
+    fn collect(&mut self, purpose: Purpose, now_ns: u64) -> Running {
+        let (in_use, unused): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.logs).into_iter().partition(|it| Arc::strong_count(it) > 1);
+        self.collect_from(&unused, Purpose::Report, now_ns);
+        let running = self.collect_from(&in_use, purpose, now_ns);
+        self.logs = in_use;
+        running
     }
 }
 
@@ -104,7 +113,9 @@ impl Recorder {
     }
 
     pub fn set_paused(&self, is_paused: bool) {
+        let books = lock(&self.books);
         self.is_paused.store(is_paused, Ordering::Relaxed);
+        books.logs.iter().for_each(|logs| logs.set_paused(is_paused, self.runtime.now_ns()));
     }
 
     pub fn keep_timeline(&self, events: usize) {
@@ -121,10 +132,28 @@ impl Recorder {
         self.last_age_ns.fetch_max(age_ns, Ordering::Relaxed).max(age_ns)
     }
 
-    fn add_log(&self, log: &Arc<SharedLog>) {
+    /// Frees the logs of the threads that have ended.
+    fn tidy(&self) {
+        lock(&self.books).collect(Purpose::Tidy, 0);
+    }
+
+    /// Starts to collect from `logs`, in which the calls of `running` have begun.
+    fn attach(&self, logs: &Arc<Logs>, running: Option<&Running>) {
         let mut books = lock(&self.books);
-        books.collect(false);
-        books.logs.push(Arc::clone(log));
+        books.collect(Purpose::Tidy, 0);
+        running.inspect(|running| books.each().for_each(|book| book.take_over(running)));
+        logs.set_paused(self.is_paused(), self.runtime.now_ns());
+        books.logs.push(Arc::clone(logs));
+    }
+
+    /// Collects from `logs` for the last time.
+    fn detach(&self, logs: &Arc<Logs>) -> Running {
+        let mut books = lock(&self.books);
+        books.logs.retain(|other| !Arc::ptr_eq(other, logs));
+        let (logs, now_ns) = (std::slice::from_ref(logs), self.runtime.now_ns());
+        let running = books.collect_from(logs, Purpose::Begin, now_ns);
+        books.each().for_each(|book| book.hand_over(&running));
+        running
     }
 
     fn in_each_book(&self, write: impl FnMut(&mut Book)) {
@@ -149,7 +178,7 @@ impl Recorder {
     /// Without an `operation`, it is the call that is running on this thread.
     pub fn snapshot(&self, name: &str, operation: Option<&str>) -> Snapshot {
         self.runtime.settle();
-        let running = || lanes::own_logs(self).iter().find_map(|log| log.running());
+        let running = || lanes::own_logs(self).iter().find_map(|log| log.lock().innermost_name());
         let (name, operation) = (name.to_owned(), operation.map(str::to_owned).or_else(running));
         let (device, host) = (self.runtime.device_memory(), host::snapshot());
         let mut books = lock(&self.books);
@@ -159,17 +188,14 @@ impl Recorder {
     }
 
     fn add_build(&self, build: &Fields) {
-        if self.is_paused() {
-            return;
-        }
         self.in_each_book(|book| book.builds.add(build, self.age_ns()));
         // A call that waits for another thread cannot be told from one that works meanwhile, so what
         // that thread spends on a build stays in its time.
-        let (own, all) = (lanes::own_logs(self), lock(&self.books).logs.clone());
-        let is_other = |log: &&Arc<SharedLog>| {
-            !build.in_callback && !own.iter().any(|own| Arc::ptr_eq(own, log))
-        };
-        for name in all.iter().filter(is_other).filter_map(|log| log.running()) {
+        let own = lanes::own_logs(self);
+        let all: Vec<_> = lock(&self.books).logs.iter().flat_map(|logs| logs.all()).collect();
+        let is_other =
+            |log: &&Arc<_>| !build.in_callback && !own.iter().any(|own| Arc::ptr_eq(own, log));
+        for name in all.iter().filter(is_other).filter_map(|log| log.lock().innermost_name()) {
             let message = format!(
                 "Another thread was compiling while `{name}` ran. If `{name}` waited for that thread, \
                  its run time includes the wait: warm up, then call `reset()`."
@@ -181,18 +207,18 @@ impl Recorder {
     /// Starts a book that gets only what happens from now on.
     pub(crate) fn open_book(&self) -> u64 {
         let mut books = lock(&self.books);
-        books.collect(true);
+        let running = books.collect(Purpose::Begin, self.runtime.now_ns());
         let number = books.sessions.last_key_value().map_or(0, |(last, _)| last + 1);
-        books.sessions.insert(number, Book::default());
+        books.sessions.insert(number, Book::beginning(&running));
         number
     }
 
     pub(crate) fn close_book(&self, number: u64) -> (Profile, SampledSources) {
         let mut books = lock(&self.books);
-        books.collect(true);
+        let running = books.collect(Purpose::Report, self.runtime.now_ns());
         let book = books.sessions.remove(&number).expect("a book is closed once");
         drop(books);
-        (self.with_buffers(self.with_calls(book.begin_profile(), book.calls)), book.sources)
+        (self.with_buffers(self.finish(book.draft(&running))), book.sources)
     }
 
     pub fn report(&self) -> Profile {
@@ -203,17 +229,14 @@ impl Recorder {
     pub fn report_without_compiling(&self) -> Profile {
         let mut books = lock(&self.books);
         // A thread waits only while its log is swapped for an empty one, and not for any copying.
-        books.collect(true);
-        let (profile, mut calls) = (books.main.begin_profile(), Calls::default());
-        calls.merge(&books.main.calls);
+        let running = books.collect(Purpose::Report, self.runtime.now_ns());
+        let draft = books.main.draft(&running);
         drop(books);
-        self.with_calls(profile, calls)
+        self.finish(draft)
     }
 
-    fn with_calls(&self, mut profile: Profile, calls: Calls) -> Profile {
-        let with_timeline = self.timeline.limit.load(Ordering::Relaxed) > 0;
-        book::add_calls(&mut profile, calls, self.origin_ns, with_timeline);
-        profile
+    fn finish(&self, draft: Draft) -> Profile {
+        draft.finish(self.origin_ns, self.timeline.limit.load(Ordering::Relaxed) > 0)
     }
 
     fn with_buffers(&self, mut profile: Profile) -> Profile {
@@ -238,11 +261,8 @@ impl Recorder {
 
     pub fn reset(&self) {
         let mut books = lock(&self.books);
-        match books.sessions.is_empty() {
-            true => books.logs.iter().for_each(|log| drop(log.take(true))),
-            false => books.collect(true),
-        }
-        books.main = Book::default();
+        let running = books.collect(Purpose::Begin, self.runtime.now_ns());
+        books.main = Book::beginning(&running);
         self.timeline.taken.store(0, Ordering::Relaxed);
     }
 }

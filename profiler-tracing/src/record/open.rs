@@ -1,51 +1,13 @@
-//! The calls that are running on one thread, which no other thread sees.
+//! A call on a thread's stack.
 
-use foldhash::HashMap;
-use tracing_core::Metadata;
 use tracing_core::span::Id;
 
 use super::calls::Place;
-use super::shared::{Filed, FiledGuard, SharedLog};
+use super::running::CallNumber;
 use super::tree::RowId;
 
-/// All that holds the numbers of rows, which change when a report takes the calls.
-#[derive(Default)]
-pub(super) struct RowsInUse {
-    pub(super) open: Vec<OpenCall>,
-    /// The span that was exited last, whose memory figures come after its clock has stopped.
-    pub(super) just_exited: Option<(Id, Option<RowId>)>,
-    /// The latest `jab.step` event and those above it: the row, and where its next step is drawn.
-    pub(super) probed_path: Vec<(RowId, u64)>,
-    /// Of the spans whose values are fixed by their call site, by [`RowsInUse::shortcut`].
-    pub(super) shortcuts: HashMap<(usize, usize), RowId>,
-}
-
-pub(super) struct OpenCall {
-    pub(super) id: Id,
-    pub(super) row: RowId,
-    /// False if it began while the profiler was paused.
-    pub(super) is_counted: bool,
-    pub(super) role: Role,
-    /// Entered once, counted, and with nothing to add but its time.
-    pub(super) is_plain: bool,
-    /// How often it is entered.
-    pub(super) depth: u32,
-    pub(super) start_ns: u64,
-    pub(super) paused_ns_at_start: u64,
-    pub(super) own_paused_ns_at_start: u64,
-    pub(super) children_ns: u64,
-    pub(super) overhead_ns: Option<u64>,
-    pub(super) timeline_place: Place,
-}
-
-impl OpenCall {
-    /// `paused_ns` is all the time so far that is not run time.
-    #[inline]
-    pub(super) fn run_ns(&self, now_ns: u64, paused_ns: u64) -> u64 {
-        let paused_ns = paused_ns - self.paused_ns_at_start - self.own_paused_ns_at_start;
-        now_ns.saturating_sub(self.start_ns + paused_ns).max(self.children_ns)
-    }
-}
+/// Two scopes that overlap for less than this, with no call in between, follow each other.
+const BRIEF_NS: u64 = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -53,7 +15,7 @@ pub(super) enum Role {
     CallWithSnapshots,
     /// One of the stretches of a span that may be entered again, on any thread.
     Visit,
-    /// A visit to an ordinary span, whose fields are not ours to read.
+    /// A visit to an ordinary span, whose fields are not ours to read, and whose row is fixed.
     ForeignVisit,
 }
 
@@ -63,42 +25,80 @@ impl Role {
     }
 }
 
-impl RowsInUse {
+pub(super) struct OpenCall {
+    pub(super) id: Id,
+    pub(super) row: RowId,
+    pub(super) role: Role,
+    /// False if it began while the profiler was paused.
+    pub(super) is_counted: bool,
+    /// Counted, and with nothing to add but its time.
+    pub(super) is_plain: bool,
+    /// The time that it was the innermost call, since it came to its row.
+    pub(super) self_ns: u64,
+    /// The rest of its run time: that of its callees, and its own in an earlier row.
+    pub(super) other_ns: u64,
+    /// The start of its event in the timeline.
+    pub(super) start_ns: u64,
+    pub(super) timeline_place: Place,
+    /// What the thread had been told of pauses when the call began.
+    pub(super) told_ns_at_start: u64,
+    pub(super) overhead_ns: Option<u64>,
+    pub(super) rare: Option<Box<Rare>>,
+}
+
+/// What few calls have.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rare {
+    pub(super) number: Option<CallNumber>,
+    /// How often it was entered again before its exit.
+    pub(super) reentries: u32,
+    /// The profiler was paused for some of it.
+    pub(super) was_paused: bool,
+    /// Its self time when a build began whose length is not known yet.
+    pub(super) self_ns_before_build: Option<u64>,
+    /// The part of its run time that a caller has already taken, by ending first.
+    pub(super) taken_ns: u64,
+    /// When it began, if that caller's end has cut its event in two.
+    pub(super) first_start_ns: Option<u64>,
+    /// Its row under that caller.
+    pub(super) former_row: Option<RowId>,
+}
+
+impl OpenCall {
     #[inline]
-    pub(super) fn current(&self) -> Option<RowId> {
-        self.open.last().map(|call| call.row)
+    pub(super) fn rare(&self) -> Rare {
+        self.rare.as_deref().copied().unwrap_or_default()
+    }
+
+    pub(super) fn rare_mut(&mut self) -> &mut Rare {
+        self.is_plain = false;
+        self.rare.get_or_insert_default()
     }
 
     #[inline]
-    pub(super) fn shortcut(&self, callsite: &Metadata<'_>) -> (usize, usize) {
-        (std::ptr::from_ref(callsite).addr(), self.current().unwrap_or(usize::MAX))
+    pub(super) fn total_ns(&self) -> u64 {
+        self.self_ns + self.other_ns
     }
 
-    /// No row's number may be kept across this.
-    #[inline]
-    pub(super) fn lock<'a>(&mut self, shared: &'a SharedLog) -> FiledGuard<'a> {
-        let mut filed = shared.lock();
-        if filed.former_paths.is_some() {
-            self.renumber(&mut filed, shared);
-        }
-        filed
+    /// The part of its run time that belongs to the call now below it on the stack.
+    pub(super) fn untaken_ns(&self) -> u64 {
+        self.total_ns() - self.rare().taken_ns
     }
 
-    #[cold]
-    fn renumber(&mut self, filed: &mut Filed, shared: &SharedLog) {
-        let paths = filed.former_paths.take().unwrap_or_default();
-        if let (true, Some((_, row))) =
-            (std::mem::take(&mut filed.were_forgotten), &mut self.just_exited)
-        {
-            *row = None;
+    /// Whether next to nothing has happened in it since it began, or since its caller ended.
+    pub(super) fn is_barely_begun(&self) -> bool {
+        self.other_ns == self.rare().taken_ns && self.self_ns < BRIEF_NS
+    }
+
+    /// Takes time that was not run time out of its self time.
+    pub(super) fn discount(&mut self, nanoseconds: u64) {
+        let least_ns = self.rare().self_ns_before_build.unwrap_or(0).min(self.self_ns);
+        self.self_ns = self.self_ns.saturating_sub(nanoseconds).max(least_ns);
+    }
+
+    pub(super) fn end_build(&mut self) {
+        if let Some(rare) = &mut self.rare {
+            rare.self_ns_before_build = None;
         }
-        let open = self.open.iter_mut().map(|call| &mut call.row);
-        let probed = self.probed_path.iter_mut().map(|(row, _)| row);
-        let exited = self.just_exited.as_mut().and_then(|(_, row)| row.as_mut());
-        for row in open.chain(probed).chain(exited) {
-            *row = filed.calls.tree.row_at(&paths[*row]);
-        }
-        self.shortcuts.clear();
-        shared.set_running(self.current());
     }
 }

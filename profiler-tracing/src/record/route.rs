@@ -6,10 +6,12 @@ use std::sync::{Arc, Mutex};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Metadata};
 
-use super::fields::Fields;
+use super::fields::{Fields, Numbers, says_over};
+use super::figures::Details;
 use super::lanes::{close_if_ending, with_log};
-use super::roaming::{RoamingCall, RoamingCalls};
-use super::thread::Exited;
+use super::log::Pause;
+use super::logs::Logs;
+use super::roaming::RoamingCall;
 use super::{Recorder, epoch, lock};
 
 /// Whether a span or event is part of the interface in `docs/spans.md`.
@@ -24,7 +26,7 @@ pub struct Route {
     recorder: Mutex<Arc<Recorder>>,
     /// Changes with the recorder, and is never that of another route. Threads check this, and so share no lock.
     generation: AtomicU64,
-    roaming: RoamingCalls,
+    pub(super) logs: Arc<Logs>,
 }
 
 fn new_generation() -> u64 {
@@ -40,18 +42,23 @@ impl std::fmt::Debug for Route {
 
 impl Route {
     pub fn to(recorder: &Arc<Recorder>) -> Arc<Route> {
-        let (generation, roaming) = (AtomicU64::new(new_generation()), RoamingCalls::default());
-        Arc::new(Route { recorder: Mutex::new(Arc::clone(recorder)), generation, roaming })
+        let (generation, logs) = (AtomicU64::new(new_generation()), Arc::default());
+        recorder.attach(&logs, None);
+        Arc::new(Route { recorder: Mutex::new(Arc::clone(recorder)), generation, logs })
     }
 
     pub fn recorder(&self) -> Arc<Recorder> {
         Arc::clone(&lock(&self.recorder))
     }
 
-    /// Calls that are running go to the new recorder when they end.
+    /// Calls that are running count in the new recorder, with their time from now on.
     pub fn replace(&self, recorder: &Arc<Recorder>) {
-        *lock(&self.recorder) = Arc::clone(recorder);
-        self.generation.store(new_generation(), Ordering::Release);
+        let mut own = lock(&self.recorder);
+        if !Arc::ptr_eq(&own, recorder) {
+            recorder.attach(&self.logs, Some(&own.detach(&self.logs)));
+            *own = Arc::clone(recorder);
+            self.generation.store(new_generation(), Ordering::Release);
+        }
     }
 
     #[inline]
@@ -77,7 +84,10 @@ impl Route {
             if log.fields.is_async {
                 let parent = log.path_of(None);
                 let path = log.path_under(parent.as_deref());
-                self.roaming.insert(id, RoamingCall::new(path, is_counted, log.fields.snapshots));
+                self.logs
+                    .roaming
+                    .lock()
+                    .insert(id, RoamingCall::new(path, is_counted, log.fields.snapshots));
             } else {
                 log.open(span.metadata(), id, is_counted);
             }
@@ -101,7 +111,7 @@ impl Route {
 
     pub(crate) fn open_foreign(self: &Arc<Route>, span: &Attributes<'_>, id: &Id) {
         let named_parent =
-            span.parent().map(|id| (id, self.roaming.with(id, |call| Arc::clone(&call.path))));
+            span.parent().map(|id| (id, self.logs.roaming.with(id, |call| Arc::clone(&call.path))));
         with_log(self, |log, recorder| {
             let Some(mode) = recorder.runtime.mode() else { return };
             log.fields.begin_foreign_span(span.metadata(), mode);
@@ -109,10 +119,11 @@ impl Route {
                 Some((parent, path)) => path.or_else(|| log.path_of(Some(parent))),
                 None => log.path_of(None).filter(|_| span.is_contextual()),
             };
-            self.roaming.insert(
-                id,
-                RoamingCall::new(log.path_under(parent.as_deref()), !recorder.is_paused(), false),
-            );
+            let path = log.path_under(parent.as_deref());
+            self.logs
+                .roaming
+                .lock()
+                .insert(id, RoamingCall::new(path, !recorder.is_paused(), false));
         });
     }
 
@@ -120,9 +131,16 @@ impl Route {
     fn snapshot(self: &Arc<Route>, call: &str, when: &str) {
         let recorder = self.recorder();
         let start_ns = recorder.runtime.now_ns();
+        with_log(self, |log, _| log.lock().begin_build(start_ns));
         recorder.snapshot(&format!("{when} {call}"), Some(call));
-        with_log(self, |log, _| {
-            log.pause_for_snapshot(recorder.runtime.now_ns().saturating_sub(start_ns))
+        self.discount(recorder.runtime.now_ns().saturating_sub(start_ns), false);
+    }
+
+    fn discount(self: &Arc<Route>, nanoseconds: u64, is_told: bool) {
+        let is_in_build = self.recorder().runtime.is_building();
+        with_log(self, |log, recorder| {
+            let now_ns = recorder.runtime.now_ns();
+            log.lock().discount(Pause { nanoseconds, is_told, is_in_build }, now_ns);
         });
     }
 
@@ -135,75 +153,84 @@ impl Route {
     #[inline(never)]
     fn visit(self: &Arc<Route>, id: &Id) {
         let visit = |call: &mut RoamingCall| (Arc::clone(&call.path), call.is_counted);
-        if let Some((path, is_counted)) = self.roaming.with(id, visit) {
-            with_log(self, |log, recorder| {
-                log.open_visit(id, &path, is_counted);
-                log.enter(id, recorder);
-            });
+        if let Some((path, is_counted)) = self.logs.roaming.with(id, visit) {
+            with_log(self, |log, recorder| log.visit(id, &path, is_counted, recorder));
         }
     }
 
     pub(crate) fn exit(self: &Arc<Route>, id: &Id) {
-        let (is_done, now_ns) = with_log(self, |log, recorder| {
-            let now_ns = recorder.runtime.now_ns();
-            (log.exit_plain(id, now_ns), now_ns)
+        let (is_done, moment) = with_log(self, |log, recorder| {
+            let (now_ns, figures_follow) = recorder.runtime.span_exit();
+            (!figures_follow && log.exit_plain(id, now_ns), (now_ns, figures_follow))
         });
         if !is_done {
-            self.exit_any(id, now_ns);
+            self.exit_any(id, moment);
         }
     }
 
     #[inline(never)]
-    fn exit_any(self: &Arc<Route>, id: &Id, now_ns: u64) {
-        match with_log(self, |log, _| log.exit(id, now_ns)) {
-            Some(Exited::Visit(visit)) => drop(self.roaming.with(id, |call| call.add(visit))),
-            Some(Exited::TakeSnapshot(path)) => self.snapshot(&path.key.name, "after"),
-            None => {}
+    fn exit_any(self: &Arc<Route>, id: &Id, moment: (u64, bool)) {
+        let roaming = &self.logs.roaming;
+        if let Some(path) = with_log(self, |log, recorder| log.exit(id, moment, roaming, recorder))
+        {
+            self.snapshot(&path.key.name, "after");
         }
     }
 
     #[inline]
     pub(crate) fn close(self: &Arc<Route>, id: &Id) {
-        if !self.roaming.is_empty() {
+        if !self.logs.roaming.is_empty() {
             self.close_roaming(id);
         }
         close_if_ending();
     }
 
     fn close_roaming(self: &Arc<Route>, id: &Id) {
-        if !with_log(self, |log, _| log.has_just_exited(id))
-            && let Some(call) = self.roaming.remove(id)
-        {
-            with_log(self, |log, recorder| log.add_roaming_call(&call, recorder.runtime.now_ns()));
-            if call.wants_snapshot && call.is_counted {
-                self.snapshot(&call.path.key.name, "after");
+        let snapshot_of = with_log(self, |log, recorder| {
+            if log.has_just_exited(id) {
+                return None;
             }
-        }
+            let mut roaming = self.logs.roaming.lock();
+            roaming.end(id, &mut log.lock().calls, recorder.runtime.now_ns())
+        });
+        snapshot_of.inspect(|path| self.snapshot(&path.key.name, "after"));
     }
 
     pub(crate) fn record(self: &Arc<Route>, id: &Id, values: &Record<'_>) {
-        let is_own_async = |call: &mut RoamingCall| !call.path.key.is_foreign;
-        if !with_log(self, |log, _| log.record(id, values))
-            && self.roaming.with(id, is_own_async) == Some(true)
-        {
-            let mut fields = Fields::default();
-            values.record(&mut fields);
-            self.roaming.with(id, |call| {
-                (call.numbers, call.buffer_shapes) = (fields.numbers, fields.buffer_shapes);
-            });
-        }
+        let roaming = &self.logs.roaming;
+        with_log(self, |log, recorder| {
+            if log.record(id, values, roaming, recorder) {
+                return;
+            }
+            if says_over(values) {
+                self.logs.exit_anywhere(id, recorder.runtime.now_ns(), &recorder.timeline);
+            } else if roaming.with(id, |call| call.path.key.is_foreign) == Some(false) {
+                log.fields.read_record(values);
+                let details = Details::of(&log.fields, 1, recorder.runtime.now_ns());
+                roaming.with(id, |call| call.recorded = Some(Box::new(details)));
+            }
+        });
     }
 
     pub(crate) fn event(self: &Arc<Route>, event: &Event<'_>) {
         let mut fields = Fields::default();
         event.record(&mut fields);
         let unless_paused = || Some(self.recorder()).filter(|it| !it.is_paused());
+        let Numbers { paused_ns, trace_ns, compile_ns, .. } = fields.numbers;
         match event.metadata().name() {
-            "jab.step" => with_log(self, |log, recorder| log.probed_step(&fields, recorder)),
-            "jab.pause" => with_log(self, |log, _| log.pause(fields.numbers.paused_ns)),
+            "jab.step" => with_log(self, |log, recorder| {
+                log.lock().add_probed_step(&fields, recorder.runtime.now_ns(), &recorder.timeline);
+            }),
+            "jab.pause" if fields.is_start => {
+                with_log(self, |log, recorder| log.lock().begin_build(recorder.runtime.now_ns()));
+            }
+            "jab.pause" => self.discount(paused_ns.unwrap_or(0), true),
             "jab.build" => {
-                with_log(self, |log, recorder| log.build(&fields, recorder));
-                self.recorder().add_build(&fields);
+                self.discount(trace_ns.unwrap_or(0) + compile_ns.unwrap_or(0), true);
+                if let Some(recorder) = unless_paused() {
+                    with_log(self, |log, _| log.lock().add_build(&fields, &recorder.timeline));
+                    recorder.add_build(&fields);
+                }
             }
             "jab.epoch" => {
                 let epoch = epoch::of(event);

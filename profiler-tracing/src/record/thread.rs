@@ -1,61 +1,92 @@
-//! What one thread records. A warm call takes one lock, when it ends, and that is the thread's own.
+//! A thread's way into its log. A warm call takes the log's lock as it begins and as it ends, and no other.
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tracing_core::Metadata;
 use tracing_core::span::{Id, Record};
 
 use super::Recorder;
-use super::calls::Place;
-use super::fields::{Fields, Numbers};
-use super::figures::Figures;
-use super::open::{OpenCall, Role, RowsInUse};
-use super::roaming::{RoamingCall, Visit};
-use super::shared::SharedLog;
+use super::fields::Fields;
+use super::log::{Exited, Log, LogGuard, NewCall, SharedLog};
+use super::open::Role;
+use super::roaming::{RoamingCall, RoamingCalls};
 use super::tree::{Path, ROW_LIMIT, RowId};
-use crate::EventKind;
 
 pub(super) struct ThreadLog {
     shared: Arc<SharedLog>,
-    rows: RowsInUse,
-    last_exit_ns: u64,
-    /// All the time so far that the program has said was not run time.
-    paused_ns: u64,
-    /// The time that the recorder has spent on snapshots.
-    own_paused_ns: u64,
+    rows: KnownRows,
+    /// The span that was exited last, unless that was a visit. Its figures come after its exit.
+    just_exited: Option<Id>,
     pub(super) fields: Fields,
 }
 
-/// What is left to do after a span was exited.
-pub(super) enum Exited {
-    Visit(Visit),
-    TakeSnapshot(Arc<Path>),
+/// The row numbers that the thread keeps outside the lock. They change when a report takes the calls.
+#[derive(Default)]
+struct KnownRows {
+    /// That of the innermost call.
+    current: Option<RowId>,
+    /// The spans that have been made and not yet entered.
+    new_calls: Vec<NewCall>,
+    /// Of the spans whose values are fixed by their call site, by [`KnownRows::shortcut`].
+    shortcuts: HashMap<(usize, usize), RowId>,
+}
+
+impl KnownRows {
+    #[inline]
+    fn shortcut(&self, callsite: &Metadata<'_>) -> (usize, usize) {
+        (std::ptr::from_ref(callsite).addr(), self.current.unwrap_or(usize::MAX))
+    }
+
+    /// No row's number may be kept across this.
+    #[inline(always)]
+    fn lock<'a>(&mut self, shared: &'a SharedLog) -> LogGuard<'a> {
+        let mut log = shared.lock();
+        if log.former_paths.is_some() {
+            self.renumber(&mut log);
+        }
+        log
+    }
+
+    #[cold]
+    fn renumber(&mut self, log: &mut Log) {
+        let paths = log.former_paths.take().unwrap_or_default();
+        self.current = log.current();
+        for call in &mut self.new_calls {
+            call.row = log.calls.tree.row(self.current, &paths[call.row].key);
+        }
+        self.shortcuts.clear();
+    }
 }
 
 impl ThreadLog {
-    pub(super) fn new() -> ThreadLog {
-        let (shared, rows, fields) = Default::default();
-        ThreadLog { shared, rows, last_exit_ns: 0, paused_ns: 0, own_paused_ns: 0, fields }
+    pub(super) fn new(shared: Arc<SharedLog>) -> ThreadLog {
+        ThreadLog {
+            shared,
+            rows: KnownRows::default(),
+            just_exited: None,
+            fields: Fields::default(),
+        }
     }
 
     pub(super) fn shared(&self) -> &Arc<SharedLog> {
         &self.shared
     }
 
-    pub(super) fn is_in_call(&self) -> bool {
-        !self.rows.open.is_empty()
+    pub(super) fn lock(&mut self) -> LogGuard<'_> {
+        self.rows.lock(&self.shared)
     }
 
-    /// Leaves what has been recorded to its recorder, and keeps the running calls for another.
-    pub(super) fn hand_over(&mut self) {
-        self.shared = Arc::new(self.shared.successor());
+    pub(super) fn is_in_call(&self) -> bool {
+        let log = self.shared.lock();
+        !log.open.is_empty() || log.ending.is_some() || !self.rows.new_calls.is_empty()
     }
 
     /// The path of the open span `id`, or else of the innermost one.
     pub(super) fn path_of(&mut self, id: Option<&Id>) -> Option<Arc<Path>> {
-        let filed = self.rows.lock(&self.shared);
-        let call = self.rows.open.iter().rfind(|call| id.is_none_or(|id| call.id == *id))?;
-        Some(Arc::clone(filed.calls.tree.path(call.row)))
+        let log = self.lock();
+        let call = log.open.iter().rfind(|call| id.is_none_or(|id| call.id == *id))?;
+        Some(Arc::clone(log.calls.tree.path(call.row)))
     }
 
     /// The path of the span in `fields`, under `parent`.
@@ -64,32 +95,6 @@ impl ThreadLog {
         let parent = parent.map(|parent| tree.row_at(parent));
         let row = tree.row(parent, &self.fields.key);
         Arc::clone(tree.path(row))
-    }
-
-    #[inline]
-    fn push(
-        &mut self,
-        id: &Id,
-        row: RowId,
-        is_counted: bool,
-        role: Role,
-        overhead_ns: Option<u64>,
-    ) {
-        self.shared.set_running(Some(row));
-        self.rows.open.push(OpenCall {
-            id: id.clone(),
-            row,
-            is_counted,
-            role,
-            is_plain: false,
-            depth: 0,
-            start_ns: 0,
-            paused_ns_at_start: 0,
-            own_paused_ns_at_start: 0,
-            children_ns: 0,
-            overhead_ns,
-            timeline_place: Place::NoTimeline,
-        });
     }
 
     /// Opens a span without reading its values. False if they are not known.
@@ -103,204 +108,137 @@ impl ThreadLog {
         let Some(&row) = self.rows.shortcuts.get(&self.rows.shortcut(callsite)) else {
             return false;
         };
-        self.push(id, row, is_counted, Role::Call, None);
+        let call = NewCall { id: id.clone(), row, role: Role::Call, overhead_ns: None, is_counted };
+        self.rows.new_calls.push(call);
         true
     }
 
-    /// Opens the span in `fields`, which will be entered once, here.
+    /// Opens the span in `fields`, which will be entered here.
     pub(super) fn open(&mut self, callsite: &Metadata<'_>, id: &Id, is_counted: bool) {
-        let mut filed = self.rows.lock(&self.shared);
-        let row = filed.calls.tree.row(self.rows.current(), &self.fields.key);
-        drop(filed);
+        let mut log = self.rows.lock(&self.shared);
+        let row = log.calls.tree.row(self.rows.current, &self.fields.key);
+        drop(log);
         let is_fixed =
             callsite.fields().iter().last().is_some_and(|field| field.name() == "is_fixed");
         if is_fixed && self.rows.shortcuts.len() < 2 * ROW_LIMIT {
             self.rows.shortcuts.insert(self.rows.shortcut(callsite), row);
         }
         let role = if self.fields.snapshots { Role::CallWithSnapshots } else { Role::Call };
-        self.push(id, row, is_counted, role, self.fields.numbers.overhead_ns);
+        let overhead_ns = self.fields.numbers.overhead_ns;
+        self.rows.new_calls.push(NewCall { id: id.clone(), row, role, overhead_ns, is_counted });
     }
 
-    pub(super) fn open_visit(&mut self, id: &Id, path: &Path, is_counted: bool) {
-        let row = self.rows.lock(&self.shared).calls.tree.row_at(path);
-        let role = if path.key.is_foreign { Role::ForeignVisit } else { Role::Visit };
-        self.push(id, row, is_counted, role, None);
-    }
-
-    /// False if the span is not open here.
+    /// False if the span was neither made nor entered here.
     #[inline]
     pub(super) fn enter(&mut self, id: &Id, recorder: &Recorder) -> bool {
-        let Some(call) = self.rows.open.iter_mut().rfind(|call| call.id == *id) else {
-            return false;
+        let mut log = self.rows.lock(&self.shared);
+        let Some(call) = self.rows.new_calls.pop_if(|call| call.id == *id) else {
+            return log.reenter(id);
         };
-        (call.depth, call.is_plain) = (call.depth + 1, false);
-        if call.depth == 1 {
-            match call.is_counted.then(|| recorder.timeline.take_place()) {
-                Some(Place::NoTimeline) => {
-                    call.is_plain = call.role == Role::Call && call.overhead_ns.is_none()
-                }
-                Some(place) => call.timeline_place = place,
-                None => {}
-            }
-            (call.paused_ns_at_start, call.own_paused_ns_at_start) =
-                (self.paused_ns, self.own_paused_ns);
-            call.start_ns = recorder.runtime.now_ns();
-        }
+        self.rows.current = Some(call.row);
+        log.push(call, &recorder.timeline, || recorder.runtime.now_ns());
         true
+    }
+
+    /// Enters a roaming span. Our own are under the call that polls them.
+    pub(super) fn visit(&mut self, id: &Id, path: &Path, is_counted: bool, recorder: &Recorder) {
+        let mut log = self.rows.lock(&self.shared);
+        let (role, row) = match path.key.is_foreign {
+            true => (Role::ForeignVisit, log.calls.tree.row_at(path)),
+            false => (Role::Visit, log.calls.tree.row(self.rows.current, &path.key)),
+        };
+        self.rows.current = Some(row);
+        let call = NewCall { id: id.clone(), row, role, overhead_ns: None, is_counted };
+        log.push(call, &recorder.timeline, || recorder.runtime.now_ns());
     }
 
     /// Ends the innermost call, if that is `id` and needs only to be counted.
     #[inline]
     pub(super) fn exit_plain(&mut self, id: &Id, now_ns: u64) -> bool {
-        if !self.rows.open.last().is_some_and(|call| call.id == *id && call.is_plain) {
-            return false;
-        }
-        let mut filed = self.rows.lock(&self.shared);
-        let Some(call) = self.rows.open.pop() else { return false };
-        let total_ns = call.run_ns(now_ns, self.paused_ns + self.own_paused_ns);
-        let parent = self.rows.open.last_mut().map(|parent| {
-            parent.children_ns += total_ns;
-            parent.row
-        });
-        self.shared.set_running(parent);
-        self.rows.probed_path.clear();
-        (self.rows.just_exited, self.last_exit_ns) = (Some((call.id, Some(call.row))), now_ns);
-        filed.calls.tree.figures(call.row).add_call(total_ns, total_ns - call.children_ns, now_ns);
-        true
+        let mut log = self.rows.lock(&self.shared);
+        let is_done = log.exit_plain(id, now_ns);
+        self.rows.current = log.current();
+        self.just_exited = is_done.then(|| id.clone());
+        is_done
     }
 
-    pub(super) fn exit(&mut self, id: &Id, now_ns: u64) -> Option<Exited> {
-        let position = self.rows.open.iter().rposition(|call| call.id == *id)?;
-        let depth = &mut self.rows.open[position].depth;
-        *depth = depth.checked_sub(1)?;
-        if *depth > 0 {
+    /// Gives the path of a call that wants a snapshot.
+    pub(super) fn exit(
+        &mut self,
+        id: &Id,
+        (now_ns, figures_follow): (u64, bool),
+        roaming: &RoamingCalls,
+        recorder: &Recorder,
+    ) -> Option<Arc<Path>> {
+        let (mut log, mut visited) = (self.rows.lock(&self.shared), None);
+        let mut position = log.position(id)?;
+        if log.leave_reentry(position) {
             return None;
         }
-        let mut filed = self.rows.lock(&self.shared);
-        let rows = &mut self.rows;
-        let call = rows.open.remove(position);
-        self.shared.set_running(rows.current());
-        rows.probed_path.clear();
-        self.last_exit_ns = now_ns;
-        let elapsed_ns = now_ns.saturating_sub(call.start_ns);
-        let total_ns = call.run_ns(now_ns, self.paused_ns + self.own_paused_ns);
-        let self_ns = total_ns - call.children_ns;
-        rows.just_exited = (!call.role.is_visit())
-            .then_some((call.id.clone(), call.is_counted.then_some(call.row)));
-        if let Some(parent) = rows.open[..position].last_mut() {
-            parent.children_ns += if call.is_counted { total_ns } else { call.children_ns };
+        if log.open[position].role.is_visit() {
+            drop(log);
+            visited = Some(roaming.lock());
+            log = self.rows.lock(&self.shared);
+            position = log.position(id)?;
         }
-        if !call.is_counted {
-            return None;
+        let exited = log.exit(position, now_ns, &recorder.timeline);
+        self.rows.current = log.current();
+        match exited {
+            Exited::Visit(visit) => {
+                self.just_exited = None;
+                visited?.add_visit(id, visit);
+            }
+            Exited::Call { snapshot_of } => {
+                self.just_exited = Some(id.clone());
+                if !figures_follow {
+                    log.count_ending(None);
+                }
+                return snapshot_of;
+            }
         }
-        let (calls, start_ns) = (&mut filed.calls, call.start_ns);
-        calls.add_event(
-            call.timeline_place,
-            EventKind::Call,
-            Some(call.row),
-            [start_ns, elapsed_ns, 1],
-        );
-        if call.role.is_visit() {
-            return Some(Exited::Visit(Visit { start_ns, elapsed_ns, total_ns, self_ns }));
-        }
-        let figures = calls.tree.figures(call.row);
-        figures.add_call(total_ns, self_ns, now_ns);
-        figures.numbers.overhead_ns = call.overhead_ns;
-        (call.role == Role::CallWithSnapshots)
-            .then(|| Exited::TakeSnapshot(Arc::clone(calls.tree.path(call.row))))
+        None
     }
 
     /// Whether `id` is that of the call that has just been counted, which its closing adds nothing to.
     pub(super) fn has_just_exited(&mut self, id: &Id) -> bool {
-        self.rows.just_exited.take_if(|(exited, _)| exited == id).is_some()
+        self.just_exited.take_if(|exited| exited == id).is_some()
     }
 
-    pub(super) fn add_roaming_call(&mut self, call: &RoamingCall, now_ns: u64) {
-        let Some((visits, wait_ns)) = call.times(now_ns) else { return };
-        let tree = &mut self.rows.lock(&self.shared).calls.tree;
-        let row = tree.row_at(&call.path);
-        let figures = tree.figures(row);
-        figures.add_call(visits.total_ns, visits.self_ns, now_ns);
-        figures.add_wait(wait_ns);
-        figures.add_recorded(&call.numbers, &call.buffer_shapes, now_ns);
-    }
-
-    /// False if the span is neither the innermost call here, nor the one that has just ended.
-    pub(super) fn record(&mut self, id: &Id, values: &Record<'_>) -> bool {
-        let mut filed = self.rows.lock(&self.shared);
-        let innermost = self.rows.open.last().filter(|call| call.id == *id);
-        let (row, paused_ns_at_start) = match (innermost, &self.rows.just_exited) {
-            (Some(call), _) if call.role == Role::ForeignVisit => return true,
-            (Some(call), _) => (
-                (call.is_counted && !call.role.is_visit()).then_some(call.row),
-                call.paused_ns_at_start,
-            ),
-            (None, Some((exited, row))) if exited == id => (*row, 0),
-            _ => return false,
-        };
-        self.fields.numbers = Numbers::default();
-        values.record(&mut self.fields);
-        let Fields { numbers, buffer_shapes, .. } = &self.fields;
-        // This is all of the span's pauses, of which events may have told some.
-        self.paused_ns = self.paused_ns.max(paused_ns_at_start + numbers.paused_ns.unwrap_or(0));
-        if let Some(row) = row {
-            filed.calls.tree.figures(row).add_recorded(numbers, buffer_shapes, self.last_exit_ns);
+    /// False if the span is neither open here, nor the one that has just been exited.
+    pub(super) fn record(
+        &mut self,
+        id: &Id,
+        values: &Record<'_>,
+        roaming: &RoamingCalls,
+        recorder: &Recorder,
+    ) -> bool {
+        if self.just_exited.as_ref() == Some(id) {
+            self.fields.read_record(values);
+            self.rows.lock(&self.shared).count_ending(Some(&self.fields));
+            return true;
+        }
+        let mut log = self.rows.lock(&self.shared);
+        let Some(position) = log.position(id) else { return false };
+        if log.open[position].role != Role::ForeignVisit {
+            self.fields.read_record(values);
+            log.record(position, &self.fields, recorder.runtime.now_ns());
+            drop(log);
+            if self.fields.is_async {
+                self.let_roam(id, roaming);
+            }
         }
         true
     }
 
-    pub(super) fn pause_for_snapshot(&mut self, nanoseconds: u64) {
-        self.own_paused_ns += nanoseconds;
-    }
-
-    pub(super) fn pause(&mut self, paused_ns: Option<u64>) {
-        self.paused_ns += paused_ns.unwrap_or(0);
-    }
-
-    pub(super) fn build(&mut self, build: &Fields, recorder: &Recorder) {
-        let [trace_ns, compile_ns] =
-            [build.numbers.trace_ns, build.numbers.compile_ns].map(|ns| ns.unwrap_or(0));
-        let build_ns = trace_ns + compile_ns;
-        self.paused_ns += build_ns;
-        if recorder.is_paused() {
+    /// Makes the open call `id` the first visit of a roaming one.
+    fn let_roam(&mut self, id: &Id, roaming: &RoamingCalls) {
+        let (mut roaming, log) = (roaming.lock(), &mut *self.lock());
+        let Some(call) = log.open.iter_mut().rfind(|it| it.id == *id && !it.role.is_visit()) else {
             return;
-        }
-        let calls = &mut self.rows.lock(&self.shared).calls;
-        // A single operation belongs to the span around it.
-        let row = match build.operation.is_empty() {
-            true => Some(calls.tree.row(self.rows.current(), &build.key)),
-            false => self.rows.current(),
         };
-        row.inspect(|&row| calls.tree.figures(row).add_build(trace_ns, compile_ns));
-        let start_ns = recorder.runtime.now_ns().saturating_sub(build_ns);
-        calls.add_event(
-            recorder.timeline.take_place(),
-            EventKind::Build,
-            row,
-            [start_ns, build_ns, 1],
-        );
-    }
-
-    /// The events of one execution come depth first.
-    pub(super) fn probed_step(&mut self, step: &Fields, recorder: &Recorder) {
-        let calls = &mut self.rows.lock(&self.shared).calls;
-        let RowsInUse { open, probed_path, .. } = &mut self.rows;
-        let Some(outermost) = open.last_mut().filter(|call| call.is_counted) else { return };
-        probed_path.truncate(step.numbers.depth.unwrap_or(1).saturating_sub(1) as usize);
-        let figures = Figures::of_probed_step(step, recorder.runtime.now_ns());
-        let (parent, start_ns) = match probed_path.last_mut() {
-            Some((parent, next_ns)) => {
-                (*parent, std::mem::replace(next_ns, *next_ns + figures.total_ns))
-            }
-            None => {
-                outermost.children_ns += figures.total_ns;
-                (outermost.row, outermost.start_ns + outermost.children_ns - figures.total_ns)
-            }
-        };
-        let row = calls.tree.row(Some(parent), &step.key);
-        calls.tree.figures(row).merge(&figures);
-        probed_path.push((row, start_ns));
-        let figures = [start_ns, figures.total_ns, figures.calls];
-        calls.add_event(recorder.timeline.take_place(), EventKind::Probed, Some(row), figures);
+        let path = Arc::clone(log.calls.tree.path(call.row));
+        let mut whole = RoamingCall::new(path, call.is_counted, call.role != Role::Call);
+        (whole.number, call.role, call.is_plain) = (call.rare().number, Role::Visit, false);
+        roaming.insert(id, whole);
     }
 }

@@ -12,14 +12,14 @@ pub(super) fn write_rows(page: &mut Page<'_>, mode: &str, lines: &[&Line<'_>]) -
     }
     let figures = |Line { row, name, .. }: &Line<'_>| {
         let sizes = [row.temp_bytes, row.peak_bytes].map(|size| size.map(units::bytes));
-        let changes =
-            [row.delta_bytes, row.last_delta_bytes].map(|change| change.map(units::byte_change));
+        let changes = [row.mean_delta_bytes(), row.last_delta_bytes]
+            .map(|change| change.map(units::byte_change));
         TableLine::new(row.path.len().saturating_sub(1), name, sizes.into_iter().chain(changes))
     };
     let table: Vec<TableLine> =
         lines.iter().filter(|line| !line.row.is_probed).map(|line| figures(line)).collect();
     page.heading(&format!("Mode {mode}: array memory"))?;
-    page.table(&["temp", "peak", "net", "last net"], &table)?;
+    page.table(&["temp", "peak", "net/call", "last net"], &table)?;
     if table.len() < lines.len() {
         let note = "These belong to the whole executable: XLA plans one block of temporaries for all probed \
                     steps. A step's own are the buffers that it makes, which JAB_BUFFERS=5 lists. The mode \

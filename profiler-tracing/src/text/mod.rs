@@ -15,10 +15,12 @@ use layout::{Page, Style, TableLine, printable};
 
 use crate::{AcrossRanks, Finding, Profile, Row, Spread};
 
+const RUNNING_ROWS_NAMED: usize = 10;
+
 const WHY_EMPTY: [&str; 3] = [
     "The mode is off, as it is by default. Set JAB_MODE=steps, or wrap the calls in \
      `profile_mode!(true, { ... })`. That switch holds for its own thread only.",
-    "The calls came before `Profiler::init()` or `reset()`, or have not returned yet.",
+    "The calls came before `Profiler::init()` or `reset()`.",
     "No function with `#[profile]` was called, or a `tracing` filter drops the targets `jab::*`.",
 ];
 
@@ -183,6 +185,7 @@ fn write_section(page: &mut Page<'_>, mode: &str, lines: &[&Line<'_>]) -> fmt::R
             &["calls", "total", "self", "share", "mean", "p50", "p99", "first", "last"],
             &times,
         )?;
+        write_running(page, lines)?;
         write_probe_cost(page, lines)?;
         write_waiting(page, &mode, lines)?;
         write_ranks(page, &mode, lines)?;
@@ -190,7 +193,7 @@ fn write_section(page: &mut Page<'_>, mode: &str, lines: &[&Line<'_>]) -> fmt::R
     if lines.iter().any(|line| line.row.builds > 0 || line.row.flops.is_some()) {
         let builds = table(&|row| {
             let time = |nanoseconds: u64| (nanoseconds > 0).then(|| units::duration(nanoseconds));
-            let rate = |amount: Option<u64>| units::rate(amount?, row.total_ns?);
+            let rate = |amount: Option<u64>| units::rate(amount?, row.ended_calls_ns()?);
             let builds = Some(units::count(row.builds));
             vec![
                 builds,
@@ -244,6 +247,25 @@ fn write_waiting(page: &mut Page<'_>, mode: &str, lines: &[&Line<'_>]) -> fmt::R
     }
     page.heading(&format!("Mode {mode}: time between polls, which is in no total"))?;
     page.table(&["busy", "waiting"], &table)
+}
+
+fn write_running(page: &mut Page<'_>, lines: &[&Line<'_>]) -> fmt::Result {
+    let running = lines.iter().filter(|line| line.row.running > 0);
+    let mut names = running.map(|line| match line.row.running {
+        1 => line.name.clone(),
+        calls => format!("{} ({} calls)", line.name, units::count(calls)),
+    });
+    let shown: Vec<String> = names.by_ref().take(RUNNING_ROWS_NAMED).collect();
+    let more = match names.count() {
+        _ if shown.is_empty() => return Ok(()),
+        0 => String::new(),
+        rows => format!(", and {rows} more"),
+    };
+    let note = format!(
+        "Still running, and so in total, self and share but not in calls: {}{more}.",
+        shown.join(", ")
+    );
+    page.paragraph(Style::Faint, "", &note)
 }
 
 fn write_probe_cost(page: &mut Page<'_>, lines: &[&Line<'_>]) -> fmt::Result {

@@ -2,7 +2,7 @@
 
 use jab_profiler::prelude::*;
 use jab_profiler::testing::capture;
-use jab_profiler::{ErrorKind, Profile};
+use jab_profiler::{ErrorKind, Format, Order, Profile, Row};
 
 use super::{MIB, mebibyte, median};
 use crate::support::{alone, assert_contains, in_every_mode, values, vector};
@@ -161,6 +161,26 @@ fn a_row_has_the_net_change_of_all_calls_and_of_the_last() {
     );
 }
 
+#[test]
+fn a_step_that_keeps_nothing_shows_the_same_net_however_often_it_is_called() {
+    for calls in [1, 400] {
+        let ((), profile) = capture(Mode::Whole, || {
+            let x = vector(&[0_i32; 256]);
+            profile_scope!("loop", { (0..calls).for_each(|_| drop(borrow(&x))) });
+        });
+        let means: Vec<_> = profile.rows.iter().map(Row::mean_delta_bytes).collect();
+        assert_eq!(means, [Some(0), Some(1024)]);
+        assert_eq!(profile.summaries(Order::TotalTime, None)[1].mean_delta_bytes, Some(1024));
+        let [mut markdown, mut html] = [Vec::new(), Vec::new()];
+        profile.write(Format::Markdown, &mut markdown).unwrap();
+        profile.write(Format::Html, &mut html).unwrap();
+        for view in [format!("{:#}", *profile).into_bytes(), markdown, html] {
+            let view = String::from_utf8(view).unwrap();
+            assert!(view.contains("+1.00 KiB") && !view.contains("+400 KiB"), "{view}");
+        }
+    }
+}
+
 #[profile]
 fn spread_and_pick(x: &Array) -> Array {
     let outer = profile_scope!("spread", { x.broadcast_to(&[512, 512]).sort(0) });
@@ -267,10 +287,7 @@ fn scopes_that_end_out_of_order_keep_their_own_figures() {
         let figures =
             |path: &[&str]| profile.row(path).map(|row| (row.peak_bytes.unwrap(), row.temp_bytes));
         assert_eq!(figures(&["first"]), Some((2 * MIB + 4, Some(MIB))));
-        assert_eq!(
-            [figures(&["first", "second"]), figures(&["first", "second", "inner"])],
-            [Some((7, None)); 2]
-        );
+        assert_eq!([figures(&["second"]), figures(&["second", "inner"])], [Some((7, None)); 2]);
     });
 }
 
@@ -322,7 +339,8 @@ fn scopes_that_began_before_xla_was_loaded_may_end_in_any_order() {
             assert_eq!(ready, [is_last; 2]);
         }
         let profile = profiler.report();
-        let row = profile.row(&["first", "second"]).unwrap();
+        let row = profile.rows.iter().find(|row| row.name() == "second" && row.calls == Some(1));
+        let row = row.unwrap();
         assert_eq!((row.delta_bytes, row.peak_bytes >= Some(MIB)), (Some(0), true));
     });
 }

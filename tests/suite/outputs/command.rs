@@ -109,7 +109,7 @@ fn top_keeps_the_largest_rows_and_their_callers() {
     // What was not measured comes after even a negative figure.
     assert_eq!(
         names(&["--sort", "net", "-n", "1"]),
-        ["Mode steps: by net, 2 of 4 rows", "jab[run]", "  jab[mix]"]
+        ["Mode steps: by net/call, 2 of 4 rows", "jab[run]", "  jab[mix]"]
     );
 }
 

@@ -110,9 +110,9 @@ fn markdown_has_findings_and_then_a_table_for_each_mode() {
         &text,
         &[
             "- The mode steps slows `run`.\n",
-            "| step | calls | total | self | share | mean | builds | peak | net | source |\n",
+            "| step | calls | total | self | share | mean | builds | peak | net/call | source |\n",
             "| `jab[run]` | 1 | 10.0 µs | 1.00 µs | 100.0% | 10.0 µs | 0 |  |  |  |\n",
-            "| &emsp;`jab[mix]` | 3 | 3.00 µs | 3.00 µs | 30.0% | 1.00 µs | 0 | 2.00 KiB | -8 B | `src/main.rs:6` |\n",
+            "| &emsp;`jab[mix]` | 3 | 3.00 µs | 3.00 µs | 30.0% | 1.00 µs | 0 | 2.00 KiB | -3 B | `src/main.rs:6` |\n",
         ],
     );
 }

@@ -54,6 +54,12 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
+    /// False until the process has used XLA.
+    #[inline(always)]
+    pub(crate) fn measures() -> bool {
+        !is_unused()
+    }
+
     pub(crate) fn start(owner: Owner) -> Watch {
         let (ledger, device) = (LedgerRef::current(), chosen_device());
         keep_peaks();
@@ -150,13 +156,9 @@ impl EarlyWatch {
         })
     }
 
-    /// False if [`finish`](EarlyWatch::finish) is needed.
     #[inline(always)]
-    pub(crate) fn finish_if_unused(&self) -> bool {
-        is_unused() && {
-            self.close();
-            true
-        }
+    pub(crate) fn discard(&self) {
+        self.close();
     }
 
     pub(crate) fn finish(&self) -> Option<Usage> {

@@ -7,7 +7,7 @@ use crate::{Order, Profile, Row, Summary};
 pub(super) struct Functions {
     flat: Profile,
     /// One for each row.
-    means_ns: Vec<Option<u64>>,
+    summaries: Vec<Summary>,
     /// The time spent in each mode.
     modes_ns: HashMap<String, u64>,
 }
@@ -34,28 +34,28 @@ impl Functions {
             self_type: summary.self_type.clone(),
             source: summary.source.clone(),
             calls: summary.calls,
+            running: summary.running,
             total_ns: summary.total_ns,
             self_ns: summary.self_ns,
             builds: summary.builds,
             compile_ns: summary.compile_ns,
             peak_bytes: summary.peak_bytes,
-            delta_bytes: summary.delta_bytes,
             temp_bytes: summary.temp_bytes,
             ..Row::default()
         };
         let summaries = profile.summaries(Order::TotalTime, None);
         Functions {
             flat: Profile { rows: summaries.iter().map(as_row).collect(), ..Profile::default() },
-            means_ns: summaries.iter().map(|summary| summary.mean_ns).collect(),
+            summaries,
             modes_ns,
         }
     }
 
     pub(super) fn outline(&self) -> Outline<'_> {
         let mut outline = Outline::of(&self.flat);
-        for (node, &mean_ns) in outline.nodes.iter_mut().zip(&self.means_ns) {
+        for (node, summary) in outline.nodes.iter_mut().zip(&self.summaries) {
             node.section_ns = self.modes_ns.get(&node.row.mode).copied().unwrap_or(0);
-            node.mean_ns = mean_ns;
+            (node.mean_ns, node.mean_delta_bytes) = (summary.mean_ns, summary.mean_delta_bytes);
         }
         outline
     }

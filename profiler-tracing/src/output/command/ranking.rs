@@ -4,7 +4,8 @@ use std::fmt;
 use super::flat::Functions;
 use crate::Profile;
 use crate::output::view::{
-    ALL_COLUMNS, BUILDS, CALLS, Column, MEAN, Node, Outline, PEAK, SELF, SHARE, Section, TOTAL,
+    ALL_COLUMNS, BUILDS, CALLS, Column, MEAN, Node, Outline, PEAK, RUNNING, SELF, SHARE, Section,
+    TOTAL,
 };
 use crate::text::layout::{Page, Style, TableLine, printable};
 use crate::text::write_findings;
@@ -35,6 +36,9 @@ impl Ranking<'_> {
         of: usize,
     ) -> fmt::Result {
         let mut columns = vec![CALLS, TOTAL, SELF, SHARE, MEAN, BUILDS, PEAK];
+        if nodes.iter().any(|node| node.row.running > 0) {
+            columns.insert(1, RUNNING);
+        }
         let key = self.key();
         if columns.iter().all(|column| column.heading != key.heading) {
             columns.push(key);
@@ -53,7 +57,8 @@ impl Ranking<'_> {
     }
 
     fn key(&self) -> Column {
-        ALL_COLUMNS.into_iter().find(|column| column.heading == self.sort).unwrap_or(TOTAL)
+        let is_key = |column: &Column| column.heading.trim_end_matches("/call") == self.sort;
+        ALL_COLUMNS.into_iter().find(is_key).unwrap_or(TOTAL)
     }
 
     /// The top rows and their callers, depth first, with siblings sorted.

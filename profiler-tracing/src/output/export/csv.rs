@@ -6,7 +6,7 @@ use crate::text::layout::printable;
 
 const LABELS: [&str; 6] = ["mode", "path", "name", "function", "self_type", "source"];
 
-fn figures(row: &Row) -> [(&'static str, Option<i128>); 31] {
+fn figures(row: &Row) -> [(&'static str, Option<i128>); 34] {
     let exact = |figure: Option<u64>| figure.map(i128::from);
     let ranks = row.across_ranks.as_ref();
     let (time, peak) = ranks.map_or((None, None), |it| (it.total_ns, it.peak_bytes));
@@ -42,6 +42,9 @@ fn figures(row: &Row) -> [(&'static str, Option<i128>); 31] {
         ("slowest_rank", exact(time.map(|it| it.max_rank as u64))),
         ("rank_mean_peak_bytes", exact(peak.map(|it| it.mean))),
         ("rank_min_peak_bytes", exact(peak.map(|it| it.min))),
+        ("running", Some(row.running.into())),
+        ("calls_ns", exact(row.calls_ns)),
+        ("mean_delta_bytes", row.mean_delta_bytes().map(i128::from)),
     ]
 }
 

@@ -64,7 +64,7 @@ fn sums(profile: &Profile) -> Result<(), String> {
     let times = |row: &Row| {
         let Row { total_ns, self_ns, wait_ns, probe_ns, overhead_ns, .. } = *row;
         [
-            total_ns,
+            total_ns.max(row.calls_ns),
             self_ns,
             wait_ns,
             probe_ns,
@@ -78,7 +78,8 @@ fn sums(profile: &Profile) -> Result<(), String> {
     fits("times", rows().flat_map(times).chain(build_times))?;
 
     let build_counts = profile.builds.iter().map(|history| Some(history.count));
-    let counts = rows().flat_map(|row| [row.calls, row.probes, Some(row.builds)]);
+    let counts =
+        rows().flat_map(|row| [row.calls, Some(row.running), row.probes, Some(row.builds)]);
     fits("counts", counts.chain(build_counts))?;
 
     let changes = rows().map(|row| row.delta_bytes.map(i64::unsigned_abs));

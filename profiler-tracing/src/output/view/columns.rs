@@ -57,7 +57,7 @@ impl Column {
 }
 
 fn rate(amount: Option<u64>, node: &Node<'_>) -> Option<Figure> {
-    Some(Figure::Rate { amount: amount?, nanoseconds: node.row.total_ns? })
+    Some(Figure::Rate { amount: amount?, nanoseconds: node.row.ended_calls_ns()? })
 }
 
 fn ranks_time(node: &Node<'_>) -> Option<Spread> {
@@ -75,6 +75,10 @@ fn build_time(nanoseconds: u64) -> Option<Figure> {
 
 pub(in crate::output) const CALLS: Column =
     Column::new("calls", "Calls that have ended", |node| node.row.calls.map(Figure::Count));
+pub(in crate::output) const RUNNING: Column =
+    Column::new("running", "Calls that had not ended, whose time so far is in the total", |node| {
+        (node.row.running > 0).then_some(Figure::Count(node.row.running))
+    });
 pub(in crate::output) const TOTAL: Column =
     Column::new("total", "Run time, with the rows below", |node| {
         node.row.total_ns.map(Figure::Time)
@@ -100,8 +104,9 @@ pub(in crate::output) const PEAK: Column =
         node.row.peak_bytes.map(Figure::Bytes)
     });
 
-pub(in crate::output) const ALL_COLUMNS: [Column; 25] = [
+pub(in crate::output) const ALL_COLUMNS: [Column; 26] = [
     CALLS,
+    RUNNING,
     TOTAL,
     SELF,
     SHARE,
@@ -116,9 +121,11 @@ pub(in crate::output) const ALL_COLUMNS: [Column; 25] = [
     COMPILE,
     TEMP,
     PEAK,
-    Column::new("net", "Bytes of arrays made, less those freed", |node| {
-        node.row.delta_bytes.map(Figure::ByteChange)
-    }),
+    Column::new(
+        "net/call",
+        "Bytes of arrays that the mean call made, less those it freed",
+        |node| node.mean_delta_bytes.map(Figure::ByteChange),
+    ),
     Column::new("buffers in", "Buffers of the xla crate that the largest call took", |node| {
         node.row.buffer_in_bytes.map(Figure::Bytes)
     }),

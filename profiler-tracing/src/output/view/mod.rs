@@ -29,8 +29,9 @@ pub(super) struct Node<'a> {
     pub(super) children: Vec<usize>,
     /// What its share is a share of.
     pub(super) section_ns: u64,
-    /// The row's own, unless the node stands for all calls of a recursive function.
+    /// These two are the row's own, unless the node stands for all calls of a recursive function.
     pub(super) mean_ns: Option<u64>,
+    pub(super) mean_delta_bytes: Option<i64>,
 }
 
 /// The outermost calls of one mode, and all below them.
@@ -59,8 +60,17 @@ impl<'a> Outline<'a> {
                 nodes[parent].depth + 1
             });
             let (row, section_ns) = (line.row, totals[line.section]);
-            let (children, mean_ns) = (Vec::new(), row.mean_ns());
-            nodes.push(Node { row, name: line.name, depth, children, section_ns, mean_ns });
+            let (children, mean_ns, mean_delta_bytes) =
+                (Vec::new(), row.mean_ns(), row.mean_delta_bytes());
+            nodes.push(Node {
+                row,
+                name: line.name,
+                depth,
+                children,
+                section_ns,
+                mean_ns,
+                mean_delta_bytes,
+            });
         }
 
         let mut sections: Vec<Section<'_>> =

@@ -1,0 +1,147 @@
+//! Turns a tree into a profile's rows.
+
+use foldhash::HashMap;
+
+use super::figures::Details;
+use super::tree::{CallTree, DEPTH_LIMIT, FOLDED_NAME, Node, ROW_LIMIT, RowId};
+use crate::findings::finding;
+use crate::{Finding, Row};
+
+pub(super) struct Rows {
+    /// Depth first, with siblings in the order of their first calls.
+    pub(super) rows: Vec<Row>,
+    /// Each node's place among `rows`.
+    pub(super) indices: Vec<Option<usize>>,
+    tree: CallTree,
+}
+
+impl Rows {
+    pub(super) fn of(mut tree: CallTree, origin_ns: u64) -> Rows {
+        // An empty node is the only trace of a call that was not to be recorded, or that has moved.
+        let has_builds =
+            |node: &Node| node.figures.details.as_ref().is_some_and(|it| it.builds > 0);
+        let mut is_shown: Vec<bool> =
+            tree.nodes.iter().map(|node| is_timed(node) || has_builds(node)).collect();
+        let mut totals_ns: Vec<u64> = tree.nodes.iter().map(|it| it.figures.self_ns).collect();
+        for (id, node) in tree.nodes.iter().enumerate().rev() {
+            if let Some(parent) = node.parent {
+                is_shown[parent] |= is_shown[id];
+                totals_ns[parent] = totals_ns[parent].saturating_add(totals_ns[id]);
+            }
+        }
+        let shown_as = join_folded(&mut tree, &is_shown);
+
+        let mut children = HashMap::<Option<RowId>, Vec<RowId>>::default();
+        for (id, node) in tree.nodes.iter().enumerate().rev() {
+            if is_shown[id] && shown_as[id] == id {
+                children.entry(node.parent).or_default().push(id);
+            }
+        }
+        let (mut rows, mut indices) = (Vec::<Row>::new(), vec![None; tree.nodes.len()]);
+        let mut waiting = children.remove(&None).unwrap_or_default();
+        while let Some(id) = waiting.pop() {
+            indices[id] = Some(rows.len());
+            waiting.extend(children.remove(&Some(id)).unwrap_or_default());
+            let (node, key) = (&tree.nodes[id], &tree.nodes[id].path.key);
+            let parent = node.parent.and_then(|parent| indices[parent]);
+            let mut path = parent.map(|parent| rows[parent].path.clone()).unwrap_or_default();
+            path.push(if key.is_foreign { key.name.clone() } else { format!("jab[{}]", key.name) });
+            rows.push(Row { parent, path, ..row_of(node, totals_ns[id], origin_ns) });
+        }
+        Rows { rows, indices: shown_as.iter().map(|&id| indices[id]).collect(), tree }
+    }
+
+    pub(super) fn limit_finding(&self) -> Option<Finding> {
+        self.tree.nodes.iter().any(|node| node.path.key.is_folded()).then(|| {
+            let message = format!(
+                "A profile keeps {ROW_LIMIT} rows, {DEPTH_LIMIT} deep. Further calls are counted in \
+                 the row jab[{FOLDED_NAME}]. Use fewer distinct labels, or leave `#[profile]` off \
+                 deep recursion."
+            );
+            finding("limit", message)
+        })
+    }
+
+    pub(super) fn leaks(&self) -> impl Iterator<Item = Finding> {
+        let repeated = self.rows.iter().filter(|row| row.first_ended_ns < row.ended_ns);
+        let end_ns = repeated.filter_map(|row| row.ended_ns).max().unwrap_or(0);
+        self.tree.nodes.iter().zip(&self.indices).filter_map(move |(node, index)| {
+            node.figures.details.as_ref()?.holdings?.leak(&self.rows[(*index)?], end_ns)
+        })
+    }
+}
+
+/// Makes one outermost node of each mode's folded ones, and gives the node that stands for each.
+fn join_folded(tree: &mut CallTree, is_shown: &[bool]) -> Vec<RowId> {
+    let mut firsts = HashMap::<String, RowId>::default();
+    let join = |id: RowId| {
+        let node = &mut tree.nodes[id];
+        if !is_shown[id] || !node.path.key.is_folded() {
+            return id;
+        }
+        node.parent = None;
+        let first = *firsts.entry(node.path.key.mode.clone()).or_insert(id);
+        if first != id {
+            let figures = std::mem::take(&mut node.figures);
+            tree.figures(first).merge(&figures);
+        }
+        first
+    };
+    (0..is_shown.len()).map(join).collect()
+}
+
+fn is_timed(Node { figures, .. }: &Node) -> bool {
+    let is_running = figures.details.as_ref().is_some_and(|details| details.running > 0);
+    figures.calls > 0 || figures.self_ns > 0 || is_running
+}
+
+/// All but the row's place.
+fn row_of(node: &Node, total_ns: u64, origin_ns: u64) -> Row {
+    let (key, figures, none) = (&node.path.key, &node.figures, Details::default());
+    let details = figures.details.as_deref().unwrap_or(&none);
+    let timed = |value: u64| Some(value).filter(|_| is_timed(node));
+    let ended = |value: u64| Some(value).filter(|_| figures.calls > 0);
+    // Folded calls lie inside other rows and inside each other, so their sums would count twice.
+    let is_summed = !key.is_folded();
+    let [flops, bytes_accessed] = (details.work)
+        .map(|(amount, calls)| ended(amount).filter(|_| calls == figures.calls && is_summed));
+    let buffers = details.buffers.as_ref();
+    Row {
+        mode: key.mode.clone(),
+        function: key.function.clone(),
+        self_type: key.self_type(),
+        source: key.source(),
+        calls: timed(figures.calls),
+        running: details.running,
+        total_ns: timed(total_ns).filter(|_| is_summed),
+        self_ns: timed(figures.self_ns),
+        calls_ns: timed(figures.calls_ns).filter(|&ns| ns != total_ns && is_summed),
+        p50_ns: figures.durations.percentile(50),
+        p99_ns: figures.durations.percentile(99),
+        stddev_ns: figures.durations.standard_deviation(),
+        first_ns: ended(figures.first.1),
+        last_ns: ended(figures.last.1),
+        first_ended_ns: ended(figures.first.0.saturating_sub(origin_ns)),
+        ended_ns: ended(figures.last.0.saturating_sub(origin_ns)),
+        wait_ns: details.wait_ns,
+        builds: details.builds,
+        trace_ns: details.trace_ns,
+        compile_ns: details.compile_ns,
+        peak_bytes: details.peak_bytes,
+        delta_bytes: details.delta_bytes.filter(|_| is_summed),
+        last_delta_bytes: details.last_delta.map(|(_, bytes)| bytes),
+        temp_bytes: details.temporaries.map(|(bytes, _)| bytes),
+        executable: details.temporaries.and_then(|(_, executable)| executable),
+        buffer_in_bytes: buffers.map(|(taken, ..)| *taken),
+        buffer_out_bytes: buffers.map(|(_, given, _)| *given),
+        buffer_shapes: buffers.map(|(.., shapes)| shapes.clone()),
+        flops,
+        bytes_accessed,
+        overhead_ns: details.overhead_ns,
+        probes: details.probes,
+        probe_ns: details.probe_ns,
+        is_probed: details.is_probed,
+        feeds: details.feeds.clone(),
+        ..Row::default()
+    }
+}
