@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use jab_profiler_core::__front_door::{
-    Gauge, TimeSource, current_mode, figures_follow, is_building, temporaries,
+    Gauge, TimeSource, current_mode, figures_follow, is_building, note_layer, temporaries,
 };
 use jab_profiler_tracing::__front_door::{Observer, Runtime, Stretch, lock};
 
@@ -58,6 +58,10 @@ impl Runtime for Xla {
 
     fn mode(&self) -> Option<&'static str> {
         (!is_building()).then(|| current_mode().name())
+    }
+
+    fn note_layer(&self) {
+        note_layer();
     }
 
     fn settle(&self) {

@@ -1,7 +1,9 @@
+use std::cell::Cell;
 use std::sync::Arc;
 
+use tracing_core::callsite::DefaultCallsite;
 use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{Event, Subscriber};
+use tracing_core::{Dispatch, Event, Interest, Kind, Level, Metadata, Subscriber, metadata};
 use tracing_subscriber::layer::{Context, Layer};
 
 use crate::record::{Recorder, Route, is_ours};
@@ -23,14 +25,33 @@ use crate::record::{Recorder, Route, is_ours};
 /// with `jab::`, at `INFO` for rows, and at `DEBUG` for the builds of single operations.
 #[derive(Clone, Debug)]
 pub struct ProfilerLayer {
-    pub(crate) route: Arc<Route>,
+    route: Arc<Route>,
+    /// The address of the route's recorder, which is never replaced.
+    recorder: usize,
     counts_all_spans: bool,
     note_foreign: fn(bool),
 }
 
 /// `note_foreign` is called for each of the program's own spans, with true, and events, with false.
 pub fn layer(recorder: &Arc<Recorder>, note_foreign: fn(bool)) -> ProfilerLayer {
-    ProfilerLayer { route: Route::to(recorder), counts_all_spans: false, note_foreign }
+    recorder.runtime.note_layer();
+    let (route, recorder) = (Route::to(recorder), Arc::as_ptr(recorder).addr());
+    ProfilerLayer { route, recorder, counts_all_spans: false, note_foreign }
+}
+
+thread_local! {
+    /// The address of a recorder, until a layer of that recorder is called.
+    static SOUGHT: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+impl Recorder {
+    /// Runs `tell`, which calls a subscriber, and says whether that reached a layer of the recorder at the
+    /// address `recorder`.
+    pub fn overhears(recorder: usize, tell: &mut dyn FnMut()) -> bool {
+        let outer = SOUGHT.replace(Some(recorder));
+        tell();
+        SOUGHT.replace(outer).is_none()
+    }
 }
 
 impl ProfilerLayer {
@@ -53,11 +74,42 @@ impl ProfilerLayer {
     pub fn with_all_spans(self) -> ProfilerLayer {
         ProfilerLayer { counts_all_spans: true, ..self }
     }
+
+    /// A `reload::Layer` hides its layer from a downcast, and a filter may hide it from a call site.
+    pub(crate) fn is_in(dispatch: &Dispatch, recorder: &Arc<Recorder>) -> bool {
+        static CALLSITE: DefaultCallsite = DefaultCallsite::new(&SCOPE);
+        static SCOPE: Metadata<'static> = metadata! {
+            name: "jab[scope]",
+            target: "jab::scope",
+            level: Level::INFO,
+            fields: &[],
+            callsite: &CALLSITE,
+            kind: Kind::SPAN,
+        };
+        let recorder = Arc::as_ptr(recorder).addr();
+        dispatch.downcast_ref::<ProfilerLayer>().is_some_and(|layer| layer.recorder == recorder)
+            || Recorder::overhears(recorder, &mut || _ = dispatch.register_callsite(&SCOPE))
+    }
+
+    #[inline]
+    fn note_heard(&self) {
+        if SOUGHT.get() == Some(self.recorder) {
+            SOUGHT.set(None);
+        }
+    }
 }
 
 impl<S: Subscriber> Layer<S> for ProfilerLayer {
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        if is_ours(metadata) {
+            self.note_heard();
+        }
+        Interest::always()
+    }
+
     fn on_new_span(&self, span: &Attributes<'_>, id: &Id, _: Context<'_, S>) {
         if is_ours(span.metadata()) {
+            self.note_heard();
             return self.route.open(span, id);
         }
         (self.note_foreign)(true);
@@ -83,9 +135,10 @@ impl<S: Subscriber> Layer<S> for ProfilerLayer {
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        match is_ours(event.metadata()) {
-            true => self.route.event(event),
-            false => (self.note_foreign)(false),
+        if !is_ours(event.metadata()) {
+            return (self.note_foreign)(false);
         }
+        self.note_heard();
+        self.route.event(event);
     }
 }

@@ -11,6 +11,8 @@ pub trait Runtime: Send + Sync {
     fn is_building(&self) -> bool;
     /// The name of the mode in force on this thread. `None` while it traces or compiles.
     fn mode(&self) -> Option<&'static str>;
+    /// Says that the recorder listens through the program's subscriber.
+    fn note_layer(&self);
     /// Waits for the array work that is in flight.
     fn settle(&self);
     fn device_memory(&self) -> Option<DeviceMemory>;

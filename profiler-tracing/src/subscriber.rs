@@ -20,12 +20,19 @@ pub fn subscriber(route: Arc<Route>) -> Dispatch {
     Dispatch::new(ProfilerSubscriber { route })
 }
 
+impl Route {
+    /// Unlike a `Dispatch`, it is unknown to `tracing`, and so has no say in the program's call sites.
+    pub fn unlisted_subscriber(self: &Arc<Route>) -> Box<dyn Subscriber + Send + Sync> {
+        Box::new(ProfilerSubscriber { route: Arc::clone(self) })
+    }
+}
+
 /// Whether what is sent to `dispatch` ends in `recorder`.
 pub fn reaches(dispatch: &Dispatch, recorder: &Arc<Recorder>) -> bool {
-    let route = dispatch.downcast_ref::<ProfilerSubscriber>().map(|subscriber| &subscriber.route);
-    let route =
-        route.or_else(|| dispatch.downcast_ref::<ProfilerLayer>().map(|layer| &layer.route));
-    route.is_some_and(|route| Arc::ptr_eq(&route.recorder(), recorder))
+    match dispatch.downcast_ref::<ProfilerSubscriber>() {
+        Some(subscriber) => Arc::ptr_eq(&subscriber.route.recorder(), recorder),
+        None => ProfilerLayer::is_in(dispatch, recorder),
+    }
 }
 
 fn next_id() -> Id {
@@ -50,8 +57,9 @@ impl Subscriber for ProfilerSubscriber {
         is_ours(metadata)
     }
 
+    /// It is told of all our spans and events at any level, so it need not raise the program's.
     fn max_level_hint(&self) -> Option<LevelFilter> {
-        Some(LevelFilter::DEBUG)
+        Some(LevelFilter::OFF)
     }
 
     fn new_span(&self, span: &Attributes<'_>) -> Id {

@@ -1,26 +1,32 @@
-//! The profiler behind the process's subscriber.
+//! The profiler that all threads report to.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use jab_profiler_core::__front_door::{Context, trust_global_subscriber};
-use jab_profiler_tracing::__front_door::{Recorder, Route, lock, subscriber};
+use jab_profiler_core::__front_door::{Context, Global, set_global};
+use jab_profiler_tracing::__front_door::{Recorder, Route, lock};
 
 use super::{Profiler, Shared};
 use crate::runtime::Xla;
 
-const FOREIGN_SUBSCRIBER: &str = "The global profiler found another `tracing` subscriber installed, so \
-    it records nothing. Add a `ProfilerLayer` to that subscriber instead: \
-    `let profiler = Profiler::new(); registry().with(profiler.layer())`.";
-
 static GLOBAL: Mutex<Option<Arc<Shared>>> = Mutex::new(None);
+/// The address of the global profiler's recorder, which a span can read without a lock.
+static RECORDER: AtomicUsize = AtomicUsize::new(0);
 
-/// A subscriber can be installed only once, so the recorder is swapped behind it. `None` if another was first.
-static INSTALLED: LazyLock<Option<Arc<Route>>> = LazyLock::new(|| {
+/// It stays for good, and the recorder is swapped behind it.
+static ROUTE: LazyLock<Arc<Route>> = LazyLock::new(|| {
     let route = Route::to(&nobody());
-    tracing_core::dispatcher::set_global_default(subscriber(Arc::clone(&route))).ok()?;
-    trust_global_subscriber();
-    Some(route)
+    set_global(Global {
+        subscriber: route.unlisted_subscriber(),
+        overhears: |tell| Recorder::overhears(RECORDER.load(Ordering::Relaxed), tell),
+    });
+    route
 });
+
+fn route_to(recorder: &Arc<Recorder>) {
+    ROUTE.replace(recorder);
+    RECORDER.store(Arc::as_ptr(recorder).addr(), Ordering::Relaxed);
+}
 
 fn nobody() -> Arc<Recorder> {
     let recorder = Recorder::new(Xla::of_this_context());
@@ -29,11 +35,9 @@ fn nobody() -> Arc<Recorder> {
 }
 
 impl Profiler {
-    /// The global profiler, which all threads report to. If there is none, this makes one, and
-    /// installs it as the process's `tracing` subscriber.
+    /// The global profiler, which all threads report to. If there is none, this makes one.
     ///
-    /// If another subscriber is installed already, this says so on standard error and in the
-    /// report, and records nothing: use [`layer`](Profiler::layer) instead.
+    /// It installs no `tracing` subscriber, so the program may set up its own, before or after.
     pub fn init() -> Profiler {
         let mut global = lock(&GLOBAL);
         let profiler = global.clone().map_or_else(
@@ -72,20 +76,21 @@ impl Profiler {
         previous
     }
 
-    /// Leaves the process without a global profiler, and gives back the one that was. The subscriber
-    /// stays installed, for the next [`init`](Profiler::init), which starts afresh.
+    /// Leaves the process without a global profiler, and gives back the one that was. The next
+    /// [`init`](Profiler::init) starts afresh.
     pub fn clear_global() -> Option<Profiler> {
         let mut global = lock(&GLOBAL);
         let previous = global.take()?;
-        INSTALLED.as_ref().inspect(|route| route.replace(&nobody()));
+        route_to(&nobody());
         Some(Profiler::of(previous))
     }
 
+    pub(super) fn is_global(&self) -> bool {
+        RECORDER.load(Ordering::Relaxed) == Arc::as_ptr(&self.shared.recorder).addr()
+    }
+
     fn install(&self, global: &mut Option<Arc<Shared>>) -> Option<Arc<Shared>> {
-        match &*INSTALLED {
-            Some(route) => route.replace(&self.shared.recorder),
-            None => self.warn("foreign_subscriber", FOREIGN_SUBSCRIBER),
-        }
+        route_to(&self.shared.recorder);
         global.replace(Arc::clone(&self.shared))
     }
 }

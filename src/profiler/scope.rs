@@ -32,7 +32,7 @@ impl Profiler {
         match private_subscriber() {
             // The guard that is in force may be dropped before this one.
             Some(private) if reaches_this(&private) => Some(Context::current().enter()),
-            None if dispatcher::get_default(reaches_this) => None,
+            None if self.is_global() || dispatcher::get_default(reaches_this) => None,
             _ => Some(Context::current().enter_reporting_to(self.private_subscriber())),
         }
     }

@@ -60,17 +60,6 @@ fn an_ordinary_run_is_quiet_has_no_colour_in_a_pipe_and_saves_to_jab_out() {
 }
 
 #[test]
-fn init_beside_a_foreign_subscriber_says_to_use_the_layer() {
-    let Some(command) = child(|| {
-        tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
-        assert_contains(&Profiler::init().report().findings[0].message, &["ProfilerLayer"]);
-    }) else {
-        return;
-    };
-    assert_contains(&passes(&mut command()).1, &["another `tracing` subscriber", "ProfilerLayer"]);
-}
-
-#[test]
 fn host_functions_alone_never_load_or_fetch_xla() {
     let Some(command) = child(|| {
         let profiler = Profiler::init();

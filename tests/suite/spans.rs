@@ -83,16 +83,16 @@ fn each_mode_emits_its_spans_in_order() {
     );
     assert_eq!(
         transcript(Mode::Whole, || run(&x)),
-        [r#"open jab[run] in nothing: name="run" mode="whole""#, with_loop, "close jab[run]"]
+        [r#"open jab[run] in nothing: label="run" mode="whole""#, with_loop, "close jab[run]"]
     );
     let step = [
-        r#"open jab[step] in jab[run]: name="step" mode="steps" overhead_ns"#,
+        r#"open jab[step] in jab[run]: label="step" mode="steps" overhead_ns"#,
         figures,
         "close jab[step]",
     ];
     let start = [
         r#"jab.build name="run" mode="steps" signature="x: i32[1]" change="mode: off -> steps" trace_ns compile_ns"#,
-        r#"open jab[run] in nothing: name="run" mode="steps" overhead_ns"#,
+        r#"open jab[run] in nothing: label="run" mode="steps" overhead_ns"#,
         r#"jab.build name="step" mode="steps" signature="x: i32[1]" trace_ns compile_ns"#,
     ];
     assert_eq!(
@@ -101,7 +101,7 @@ fn each_mode_emits_its_spans_in_order() {
     );
     let probed = [
         r#"jab.build name="run" mode="probes" signature="x: i32[1]" change="mode: steps -> probes" trace_ns compile_ns"#,
-        r#"open jab[run] in nothing: name="run" mode="probes" overhead_ns"#,
+        r#"open jab[run] in nothing: label="run" mode="probes" overhead_ns"#,
         r#"jab.step name="step" mode="probes" depth=1 calls=2 total_ns self_ns first_ns last_ns overhead_ns flops bytes_accessed times"#,
         "record probes=4 probe_ns",
         "record paused_ns",
@@ -112,10 +112,10 @@ fn each_mode_emits_its_spans_in_order() {
 }
 
 #[test]
-fn a_computed_label_is_in_the_name_field_also_where_it_cannot_be_the_name() {
+fn a_computed_label_is_in_the_label_field_also_where_it_cannot_be_the_name() {
     let label = "x".repeat(300);
     let lines = transcript(Mode::Whole, || profile_scope!(label, {}));
-    assert_eq!(lines[0], format!(r#"open jab[scope] in nothing: name="{label}" mode="whole""#));
+    assert_eq!(lines[0], format!(r#"open jab[scope] in nothing: label="{label}" mode="whole""#));
     assert_eq!(transcript(Mode::Off, || profile_scope!("unseen", {})), [""; 0]);
 }
 

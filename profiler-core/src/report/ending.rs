@@ -4,7 +4,6 @@
 //! an event, goes before any that the subscriber needs for it.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 struct Sentinel;
 
@@ -22,16 +21,9 @@ thread_local! {
     static IS_ENDING: Cell<bool> = const { Cell::new(false) };
 }
 
-static IS_GLOBAL_OURS: AtomicBool = AtomicBool::new(false);
-
-/// Says that the process's subscriber may be called while a thread ends.
-pub fn trust_global_subscriber() {
-    IS_GLOBAL_OURS.store(true, Ordering::Relaxed);
-}
-
 #[inline(always)]
 pub(super) fn may_call_subscriber() -> bool {
-    !IS_ENDING.get() || IS_GLOBAL_OURS.load(Ordering::Relaxed)
+    !IS_ENDING.get()
 }
 
 #[inline(always)]

@@ -3,10 +3,11 @@
 
 use std::sync::OnceLock;
 
+use tracing_core::Metadata;
 use tracing_core::field::{Field, Value};
-use tracing_core::span::{Attributes, Id};
-use tracing_core::{Dispatch, Metadata};
+use tracing_core::span::Attributes;
 
+use super::audience::SpanIds;
 use super::callsite::LateCallsite;
 use super::span::FIXED_SPAN_FIELDS;
 use crate::Mode;
@@ -16,7 +17,7 @@ use crate::call::site::{Label, Site};
 pub(crate) struct FixedSites(OnceLock<&'static FixedSite>);
 
 pub(super) struct FixedSite {
-    pub(super) callsite: &'static LateCallsite,
+    callsite: &'static LateCallsite,
     pub(super) metadata: &'static Metadata<'static>,
     fields: [Field; 4],
     name: &'static str,
@@ -77,7 +78,7 @@ impl FixedSite {
     }
 
     #[inline(always)]
-    pub(super) fn new_span(&self, to: &Dispatch) -> Id {
+    pub(super) fn new_span(&self) -> Option<SpanIds> {
         let [name, function, self_type, mode] = &self.fields;
         let values: [(_, Option<&dyn Value>); 4] = [
             (name, Some(&self.name)),
@@ -85,6 +86,7 @@ impl FixedSite {
             (self_type, Some(&self.self_type)),
             (mode, Some(&self.mode_name)),
         ];
-        to.new_span(&Attributes::new(self.metadata, &self.metadata.fields().value_set(&values)))
+        let values = self.metadata.fields().value_set(&values);
+        SpanIds::open(&Attributes::new(self.metadata, &values), self.callsite.is_always_wanted())
     }
 }

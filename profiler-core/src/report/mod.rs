@@ -1,5 +1,6 @@
 //! All that this crate tells `tracing`. The fields are an interface: see `docs/spans.md`.
 
+mod audience;
 mod callsite;
 mod emit;
 mod ending;
@@ -15,13 +16,14 @@ mod timed;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use audience::{Global, set_global};
 use emit::event;
-pub use ending::{note_foreign, trust_global_subscriber};
+pub use ending::note_foreign;
 pub use epoch::{EpochFigures, Stopwatch};
 pub(crate) use fixed::FixedSites;
 pub(crate) use named::{LABELS_NAMED, LONGEST_LABEL_BYTES};
-pub use pause::is_building;
 pub(crate) use pause::{Pause, announce_pause, paused_on_this_thread, report_pause};
+pub use pause::{is_building, note_layer};
 pub(crate) use span::SPAN_FIELDS;
 pub(crate) use summary::StepSummary;
 pub use timed::figures_follow;

@@ -1,4 +1,5 @@
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::event;
@@ -11,6 +12,14 @@ use crate::{Mode, measure, mode};
 thread_local! {
     static PAUSED_NS: Cell<u64> = const { Cell::new(0) };
     static OPEN_PAUSES: Cell<usize> = const { Cell::new(0) };
+}
+
+static HAS_LAYER: AtomicBool = AtomicBool::new(false);
+
+/// Says that a profiler listens through the program's subscriber, whose filter may hold for it too. Until
+/// then a build in `Off` is kept out of ordinary logs, since the program may only use a marked library.
+pub fn note_layer() {
+    HAS_LAYER.store(true, Ordering::Relaxed);
 }
 
 /// Whether this thread is tracing or compiling, so that what it does is not run time.
@@ -99,24 +108,32 @@ impl Pause {
         measure::note_compile(compiled);
         let place = label.place();
         let (change, is_rebuild) = reason.map(|reason| reason.change_for(mode)).unwrap_or_default();
-        event!(
-            INFO,
-            "jab.build",
-            "jab::build",
-            name = label.name(),
-            function = label.function(),
-            self_type = label.self_type,
-            file = place.file,
-            line = place.line,
-            mode = mode.name(),
-            signature = reason.map(|reason| &*reason.signature),
-            signature_id = reason.map(|reason| reason.id),
-            change = change.as_deref(),
-            is_rebuild = is_rebuild.then_some(true),
-            in_callback = in_callback(),
-            trace_ns = nanoseconds(traced),
-            compile_ns = nanoseconds(compiled),
-        );
+        macro_rules! report_at {
+            ($level:ident) => {
+                event!(
+                    $level,
+                    "jab.build",
+                    "jab::build",
+                    name = label.name(),
+                    function = label.function(),
+                    self_type = label.self_type,
+                    file = place.file,
+                    line = place.line,
+                    mode = mode.name(),
+                    signature = reason.map(|reason| &*reason.signature),
+                    signature_id = reason.map(|reason| reason.id),
+                    change = change.as_deref(),
+                    is_rebuild = is_rebuild.then_some(true),
+                    in_callback = in_callback(),
+                    trace_ns = nanoseconds(traced),
+                    compile_ns = nanoseconds(compiled),
+                )
+            };
+        }
+        match mode != Mode::Off || HAS_LAYER.load(Ordering::Relaxed) {
+            true => report_at!(INFO),
+            false => report_at!(DEBUG),
+        }
     }
 
     /// Ends a pause that compiled an operation outside any compiled function.

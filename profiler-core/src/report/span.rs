@@ -1,12 +1,12 @@
 //! The span of a call, and its fields.
 
+use tracing_core::Metadata;
 use tracing_core::field::Value;
-use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{Dispatch, Metadata, dispatcher};
+use tracing_core::span::{Attributes, Record};
 
+use super::audience::{Audience, SpanIds};
 use super::callsite::LateCallsite;
-use super::emit::{goes_to_default, listener, with_values};
-use super::ending;
+use super::emit::with_values;
 use super::fixed::FixedSite;
 use super::named::callsite_named;
 use crate::Mode;
@@ -19,7 +19,8 @@ pub(crate) const SPAN_FIELDS: &[&str] = FIXED_SPAN_FIELDS.split_at(FIXED_SPAN_FI
 
 /// The last is never set. It marks a [`FixedSite`].
 pub(super) const FIXED_SPAN_FIELDS: &[&str] = &[
-    "name",
+    // Not `name`, which `tracing_subscriber`'s JSON has for the span's own name, beside its fields.
+    "label",
     "function",
     "self_type",
     "mode",
@@ -55,8 +56,7 @@ const MEMORY: usize = 14;
 
 /// As `tracing::Span`, without what that costs for logging and for being disabled.
 pub(super) struct Span {
-    to: Dispatch,
-    id: Id,
+    ids: SpanIds,
     metadata: &'static Metadata<'static>,
 }
 
@@ -70,7 +70,7 @@ impl Span {
     ) -> Option<Span> {
         let named = callsite_named(label);
         let metadata = named.map_or_else(|| label.site.metadata(), LateCallsite::metadata);
-        let to = listener(metadata, || {
+        let to = Audience::of(metadata, || {
             named.map_or_else(|| label.site.is_always_wanted(), LateCallsite::is_always_wanted)
         })?;
         let (name, function, mode) = (label.name(), label.function(), mode.name());
@@ -90,42 +90,28 @@ impl Span {
             optional(&signature),
             optional(&id),
         ];
-        let id = with_values(metadata, SET_AT_START, values, |it| {
+        let ids = with_values(metadata, SET_AT_START, values, |it| {
             to.new_span(&Attributes::new(metadata, it))
         });
-        Some(Span { to, id, metadata })
+        Some(Span { ids, metadata })
     }
 
     /// Fills the empty `slot`, unless no subscriber wants the span.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn open_fixed(slot: &mut Option<Span>, site: &'static FixedSite) {
-        #[inline(never)]
-        fn open(slot: &mut Option<Span>, site: &'static FixedSite, to: &Dispatch) {
-            slot.get_or_insert_with(|| Span {
-                id: site.new_span(to),
-                to: to.clone(),
-                metadata: site.metadata,
-            });
-        }
-        #[inline(never)]
-        fn open_if_wanted(slot: &mut Option<Span>, site: &'static FixedSite) {
-            listener(site.metadata, || site.callsite.is_always_wanted())
-                .inspect(|to| open(slot, site, to));
-        }
-        match goes_to_default(site.metadata, site.callsite.is_always_wanted()) {
-            true => dispatcher::get_default(|to| open(slot, site, to)),
-            false => open_if_wanted(slot, site),
+        if let Some(ids) = site.new_span() {
+            slot.get_or_insert(Span { ids, metadata: site.metadata });
         }
     }
 
     #[inline(always)]
     pub(super) fn enter(&self) {
-        self.to.enter(&self.id);
+        self.ids.enter();
     }
 
     #[inline(always)]
     pub(super) fn exit(&self) {
-        self.to.exit(&self.id);
+        self.ids.exit();
     }
 
     pub(super) fn record_probes(&self, probes: u64, probe_ns: u64) {
@@ -139,7 +125,7 @@ impl Span {
 
     #[inline]
     fn record<const N: usize>(&self, first: usize, values: [Option<&dyn Value>; N]) {
-        with_values(self.metadata, first, values, |it| self.to.record(&self.id, &Record::new(it)));
+        with_values(self.metadata, first, values, |it| self.ids.record(&Record::new(it)));
     }
 
     pub(super) fn record_figures(
@@ -174,14 +160,6 @@ impl Span {
             optional(&given),
         ];
         self.record(MEMORY, values);
-    }
-}
-
-impl Drop for Span {
-    #[inline]
-    fn drop(&mut self) {
-        self.to.try_close(self.id.clone());
-        ending::note_span();
     }
 }
 

@@ -100,7 +100,7 @@ impl Fields {
 
     fn text(&mut self, field: &Field) -> Option<&mut String> {
         let text = match field.name() {
-            "name" => &mut self.key.name,
+            "label" | "name" => &mut self.key.name,
             "function" => &mut self.key.function,
             "self_type" => &mut self.key.self_type,
             "file" => &mut self.key.file,

@@ -1,5 +1,7 @@
 //! Other consumers of `tracing`, as their crates have them.
 
+mod guest;
+
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -71,11 +73,11 @@ fn fmt_shows_the_spans_as_text_under_a_filter_by_target_or_by_field() {
         assert_eq!(lines.len(), 3);
         assert_contains(
             &lines[1],
-            &[r#"jab[forward]{name="forward""#, r#":jab[layer_1]{name="layer_1""#, "peak_bytes="],
+            &[r#"jab[forward]{label="forward""#, r#":jab[layer_1]{label="layer_1""#, "peak_bytes="],
         );
     }
     assert_eq!(closed("jab::other=info,warn").len(), 0);
-    assert_contains(&closed("[{name=layer_1}]=info").concat(), &["jab[layer_1]"]);
+    assert_contains(&closed("[{label=layer_1}]=info").concat(), &["jab[layer_1]"]);
 }
 
 #[test]
