@@ -33,7 +33,7 @@ fn the_worst_comes_first_and_noise_is_told_from_change() {
     let old = [
         step("better", 100, 100, 1),
         step("gone", 100, 5, 1),
-        step("jittery", 100, 100, 100),
+        step("jittery", 100, 100, 20),
         step("drifted", 100, 100, 0),
         step("tiny", 100, 1, 0),
         step("large", 100, 100, 1),
@@ -41,27 +41,27 @@ fn the_worst_comes_first_and_noise_is_told_from_change() {
     ];
     let new = [
         step("better", 100, 50, 1),
-        step("jittery", 100, 130, 100),
+        step("jittery", 100, 130, 20),
         step("drifted", 100, 104, 0),
         step("tiny", 100, 3, 0),
         step("large", 200, 120, 1),
-        step("once", 1, 200_000, 0),
+        step("once", 1, 300_000, 0),
         step("added", 10, 7, 1),
     ];
     let output = diff(old, new, &[]).output();
     assert_eq!(
         squeezed(&output)[..10],
         [
-            "Mode steps: time of one call, worst first",
-            "calls old new change noise in all verdict",
-            "jab[once] 1 100 ms 200 ms +100.0% 10.0% +100 ms slower?",
-            "jab[large] 100 -> 200 100 µs 120 µs +20.0% 5.0% +4.00 ms slower",
-            "jab[tiny] 100 1.00 µs 3.00 µs +200.0% 5.0% +200 µs slower",
-            "jab[added] 10 - 7.00 µs - - +70.0 µs new",
-            "jab[jittery] 100 100 µs 130 µs +30.0% 42.4% +3.00 ms noise",
-            "jab[drifted] 100 100 µs 104 µs +4.0% 5.0% +400 µs noise",
-            "jab[gone] 100 5.00 µs - - - -500 µs gone",
-            "jab[better] 100 100 µs 50.0 µs -50.0% 5.0% -5.00 ms faster",
+            "Mode steps: total time, worst first",
+            "calls old new change noise by verdict",
+            "jab[once] 1 100 ms 300 ms +200.0% 133.3% +200 ms slower?",
+            "jab[large] 100 -> 200 10.0 ms 24.0 ms +140.0% 5.0% +14.0 ms slower",
+            "jab[tiny] 100 100 µs 300 µs +200.0% 5.0% +200 µs slower",
+            "jab[added] 10 - 70.0 µs - - +70.0 µs new",
+            "jab[jittery] 100 10.0 ms 13.0 ms +30.0% 46.0% +3.00 ms noise",
+            "jab[drifted] 100 10.0 ms 10.4 ms +4.0% 5.0% +400 µs noise",
+            "jab[gone] 100 500 µs - - - -500 µs gone",
+            "jab[better] 100 10.0 ms 5.00 ms -50.0% 5.0% -5.00 ms faster",
         ]
     );
     assert_contains(
@@ -81,17 +81,41 @@ fn fail_above_needs_a_change_beyond_both_the_limit_and_the_noise() {
     assert_eq!(code(steady(100), steady(120), &["--noise", "25%"]), 0);
     assert_eq!(code(steady(100), step("f", 100, 120, 90), &[]), 0);
     assert_eq!(code(steady(100), with(steady(120), "overhead_ns", 30_000), &[]), 0);
-    // A longer run is not a slower one.
-    assert_eq!(code(steady(100), step("f", 1000, 100, 1), &[]), 0);
-    // One call has no spread: a short one may have been interrupted, and a long one counts.
-    assert_eq!(code(step("f", 1, 1000, 0), step("f", 1, 9000, 0), &[]), 0);
-    assert_eq!(code(step("f", 1, 100_000, 0), step("f", 1, 120_000, 0), &[]), 1);
+    // One call has no spread, so it must double, and by more than an interruption.
+    let once = |old, new| code(step("f", 1, old, 0), step("f", 1, new, 0), &[]);
+    assert_eq!([once(1000, 9000), once(100_000, 190_000), once(100_000, 210_000)], [0, 0, 1]);
 
     let failed = diff([steady(100)], [steady(150)], &["--fail-above", "10%"]);
     assert_eq!(
         failed.err,
-        "jab: above 10%: jab[f] in steps: time went from 100 µs to 150 µs (+50.0%)\n"
+        "jab: above 10%: jab[f] in steps: time went from 10.0 ms to 15.0 ms (+50.0%)\n"
     );
+}
+
+#[test]
+fn a_step_is_judged_by_what_the_job_pays_for_all_its_calls() {
+    let job =
+        |calls, mean| [step("job", 6, calls * mean / 6, 50), step("job/work", calls, mean, 50)];
+    let failures = |old, new| diff(old, new, &["--fail-above", "10%"]).err.lines().count();
+    assert_eq!(failures(job(96, 5000), job(24, 8000)), 0, "fewer, larger batches");
+    assert_eq!(failures(job(24, 8000), job(96, 5000)), 2, "more, smaller batches");
+    assert_eq!(failures(job(96, 5000), job(192, 5000)), 2, "the same call more often");
+}
+
+#[test]
+fn many_calls_do_not_make_a_noisy_run_exact_and_one_outlier_hides_nothing() {
+    let code = |old, new| diff([old], [new], &["--fail-above", "10%"]).code;
+    let spread = |mean, stddev, p50: u64, p99: u64| {
+        with(with(step("f", 10_000, mean, stddev), "p50_ns", p50 * 1000), "p99_ns", p99 * 1000)
+    };
+    assert_eq!(code(spread(100, 20, 95, 160), spread(130, 30, 120, 220)), 0, "a busier machine");
+    assert_eq!(
+        code(spread(104, 400, 100, 105), spread(154, 400, 150, 157)),
+        1,
+        "a slow first call"
+    );
+    let of_many_sizes = |times: u64| spread(100 * times, 200 * times, 60 * times, 900 * times);
+    assert_eq!([2, 10].map(|times| code(of_many_sizes(1), of_many_sizes(times))), [0, 1]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod time;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use time::{Calls, TimeChange};
+use time::{TimeChange, Total};
 
 use crate::output::view::{Outline, StepIds};
 use crate::text::units::{bytes, count, duration};
@@ -15,7 +15,7 @@ use crate::{Profile, Row};
 /// What can get worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
-    /// The mean time of a call.
+    /// The total time of a step.
     Time,
     /// The peak, and the temporaries.
     Memory,
@@ -86,18 +86,19 @@ impl<'a> Diff<'a> {
         let (old, new) = (Outline::of(old), Outline::of(new));
         let mut step_ids = StepIds::new(&[&old, &new]);
         let [old_ids, new_ids] = [&old, &new].map(|outline| step_ids.of(outline));
-        let [old_calls, new_calls] = [&old, &new].map(|it| Calls::of_each(&it.profile.rows));
+        let [old_totals, new_totals] = [&old, &new].map(|it| Total::of_each(&it.profile.rows));
         let step = |old_index: Option<usize>, new_index: Option<usize>| {
             let nodes = [(&new, new_index), (&old, old_index)];
             let path =
                 nodes.iter().find_map(|(side, index)| Some(side.path(&side.nodes[(*index)?])));
-            let calls =
-                old_index.and_then(|at| old_calls[at]).zip(new_index.and_then(|at| new_calls[at]));
+            let totals = old_index
+                .and_then(|at| old_totals[at])
+                .zip(new_index.and_then(|at| new_totals[at]));
             Step {
                 path: path.unwrap_or_default().join(" > "),
                 old: old_index.map(|index| old.nodes[index].row),
                 new: new_index.map(|index| new.nodes[index].row),
-                time: calls.map(|(old, new)| TimeChange::of(old, new, least_noise_percent)),
+                time: totals.map(|(old, new)| TimeChange::of(old, new, least_noise_percent)),
             }
         };
 
@@ -150,8 +151,8 @@ impl<'a> Diff<'a> {
                     step.time.filter(|time| aspect == Aspect::Time && time.is_slower())
                     && grew_above(percent, time.old_ns, time.new_ns)
                 {
-                    let means = [time.old_ns, time.new_ns].map(|mean| duration(mean as u64));
-                    report("time", means, relative_change(time.old_ns, time.new_ns));
+                    let totals = [time.old_ns, time.new_ns].map(|total| duration(total as u64));
+                    report("time", totals, relative_change(time.old_ns, time.new_ns));
                 }
                 for figure in step.exact_figures().filter(|figure| figure.aspect == aspect) {
                     let (old, new) = (figure.old as f64, figure.new as f64);

@@ -3,12 +3,11 @@ use std::fmt;
 
 use super::time::TimeChange;
 use super::{Aspect, Diff, ExactChange, ModeSteps, Step, relative_change};
-use crate::Row;
 use crate::text::layout::{Page, Style, TableLine, printable};
 use crate::text::units::{byte_change, count, duration, percent};
 
 const UNSURE: &str = "A verdict with ? rests on fewer than 5 calls, or on a profile without their spread, \
-                      so its noise is a guess.";
+                      so its noise is judged from the other steps.";
 
 impl fmt::Display for Diff<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -57,24 +56,23 @@ fn write_times(page: &mut Page<'_>, mode: &str, steps: &[Step<'_>]) -> fmt::Resu
         return Ok(());
     }
     lines.sort_by_key(|(badness, _)| Reverse(*badness));
-    page.heading(&format!("Mode {mode}: time of one call, worst first"))?;
+    page.heading(&format!("Mode {mode}: total time, worst first"))?;
     let lines: Vec<TableLine> = lines.into_iter().map(|(_, line)| line).collect();
-    page.table(&["calls", "old", "new", "change", "noise", "in all", "verdict"], &lines)
+    page.table(&["calls", "old", "new", "change", "noise", "by", "verdict"], &lines)
 }
 
 /// With how bad it is: the class of its verdict, and then the time that it cost the new run.
 fn time_line(step: &Step<'_>) -> Option<((i8, i64), TableLine)> {
-    let [old_ns, new_ns] = [step.old, step.new].map(|row| row?.mean_ns());
-    let total_ns = |row: Option<&Row>| Some(row?.total_ns? as i64);
-    let (class, lost_ns, verdict) = match (step.time, new_ns, old_ns) {
+    let [old_ns, new_ns] = [step.old, step.new].map(|row| row?.total_ns);
+    let (class, verdict) = match (step.time, new_ns, old_ns) {
         (Some(time), ..) => {
-            let class = 2 * (i8::from(time.is_slower()) - i8::from(time.is_faster()));
-            (class, time.lost_ns().round() as i64, verdict(time))
+            (2 * (i8::from(time.is_slower()) - i8::from(time.is_faster())), verdict(time))
         }
-        (None, Some(_), _) => (1, total_ns(step.new)?, "new"),
-        (None, None, Some(_)) => (-1, -total_ns(step.old)?, "gone"),
+        (None, Some(_), _) => (1, "new"),
+        (None, None, Some(_)) => (-1, "gone"),
         (None, None, None) => return None,
     };
+    let lost_ns = new_ns.unwrap_or(0) as i64 - old_ns.unwrap_or(0) as i64;
     let calls = match [step.old, step.new].map(|row| row?.calls) {
         [Some(old), Some(new)] if old != new => Some(format!("{} -> {}", count(old), count(new))),
         [old, new] => new.or(old).map(count),
@@ -85,9 +83,7 @@ fn time_line(step: &Step<'_>) -> Option<((i8, i64), TableLine)> {
         old_ns.map(duration),
         new_ns.map(duration),
         step.time.and_then(|time| relative_change(time.old_ns, time.new_ns)),
-        // In thousandths, since a probed step can take only a few nanoseconds.
-        step.time
-            .and_then(|time| percent((1e3 * time.noise_ns) as u64, (1e3 * time.old_ns) as u64)),
+        step.time.and_then(|time| percent(time.noise_ns.round() as u64, time.old_ns as u64)),
         Some(format!("{sign}{}", duration(lost_ns.unsigned_abs()))),
         Some(verdict.to_owned()),
     ];
