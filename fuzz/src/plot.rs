@@ -25,11 +25,17 @@ mod streams {
         true
     }
 
+    pub use is_standard_stream as is_any_stream;
+
+    pub fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+        written
+    }
+
     pub fn name(_: &Path) -> String {
         "input".to_owned()
     }
 
-    pub fn read_text(_: &Path) -> Result<String> {
+    pub fn read_text(_: &Path, _: u64) -> Result<String> {
         Ok(INPUT.take())
     }
 

@@ -38,6 +38,8 @@ mod exit;
 mod host_call;
 mod install;
 mod plugin;
+#[cfg(target_os = "linux")]
+mod signal;
 mod sys;
 
 pub use analysis::{Analysis, Cost, Sizes};
@@ -50,3 +52,5 @@ pub use exit::before_exit;
 pub use host_call::{HOST_CALL_TARGET, HostCall, HostHandler, HostSession};
 pub use install::find_plugin;
 pub use plugin::Plugin;
+#[cfg(target_os = "linux")]
+pub use signal::{before_signal, ignores_signal};

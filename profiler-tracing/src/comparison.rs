@@ -43,7 +43,7 @@ pub struct Measurement {
     pub profile: Profile,
     /// The median time of a round's profiled calls, with the cost of measuring them.
     pub median_ns: u64,
-    /// The median, over the rounds, of this mode's time over the fused time. `None` if nothing was timed.
+    /// That time over the fused one. `None` if nothing was timed.
     pub slowdown: Option<f64>,
 }
 
@@ -75,26 +75,28 @@ impl Contender {
         self.rounds.push([after[0] - before[0], after[1] - before[1]]);
     }
 
+    /// As elapsed, and without the probes' cost.
+    fn medians_ns(&self) -> [u64; 2] {
+        [0, 1].map(|figure| {
+            let mut times: Vec<u64> = self.rounds.iter().map(|round| round[figure]).collect();
+            times.sort_unstable();
+            times[times.len() / 2]
+        })
+    }
+
     fn ratio_to(&self, fused: &Contender, figure: usize) -> Option<f64> {
-        let rounds = self.rounds.iter().zip(&fused.rounds).filter(|(_, fused)| fused[0] > 0);
-        median(rounds.map(|(own, fused)| own[figure] as f64 / fused[0] as f64))
+        let [fused_ns, _] = fused.medians_ns();
+        (fused_ns > 0).then(|| self.medians_ns()[figure] as f64 / fused_ns as f64)
     }
 
     fn measurement(&self, fused: &Contender) -> Measurement {
-        let median_ns =
-            median(self.rounds.iter().map(|round| round[0] as f64)).unwrap_or(0.0) as u64;
+        let [median_ns, _] = self.medians_ns();
         Measurement {
             profile: self.recorder.report(),
             median_ns,
             slowdown: self.ratio_to(fused, 0),
         }
     }
-}
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
 }
 
 /// Calls `run_in` with the name of each mode and the subscriber to report to: once to warm up, and then in turns.
@@ -151,7 +153,7 @@ impl Comparison {
     fn prevented_fusion(&self, slowdown: f64) -> Finding {
         let extra_ns = (self.whole.median_ns as f64 * (slowdown - 1.0)) as u64;
         let handover = |row: &Row| {
-            let (all_bytes, to) = row.feeds.clone()?;
+            let (all_bytes, to) = row.feeds.0.clone()?;
             Some((all_bytes / self.rounds as u64, row.name().to_owned(), to))
         };
         let largest = self.probes.profile.rows.iter().filter_map(handover).max();

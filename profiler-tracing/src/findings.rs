@@ -1,10 +1,15 @@
 //! Findings that follow from the rows: how far a mode's figures can be trusted.
 
+use foldhash::{HashMap, HashSet};
+
 use crate::text::units::duration;
-use crate::{Finding, Row};
+use crate::{BuildHistory, Finding, Row};
 
 /// A mode that takes more than this times the fused time is worth a finding.
 pub(crate) const TOLERABLE_SLOWDOWN: f64 = 1.25;
+/// Fewer calls may all have met a busy machine, so they must show this factor, and this much time.
+const ENOUGH_CALLS: u64 = 5;
+const CLEAR_SLOWDOWN: (f64, u64) = (2.0, 1_000_000);
 const NAMES_LISTED: usize = 5;
 
 pub(crate) fn finding(kind: &str, message: String) -> Finding {
@@ -29,7 +34,7 @@ pub(crate) fn too_short(rows: &[Row]) -> impl Iterator<Item = Finding> {
         let short: Vec<&Row> = rows.iter().filter(is_short).collect();
         let cost = duration(short.first()?.overhead_ns?);
         let mut names: Vec<String> = short.iter().map(|row| format!("`{}`", row.name())).collect();
-        let mut seen = foldhash::HashSet::default();
+        let mut seen = HashSet::default();
         names.retain(|name| seen.insert(name.clone()));
         if names.len() > NAMES_LISTED {
             let others = names.split_off(NAMES_LISTED).len();
@@ -45,8 +50,71 @@ pub(crate) fn too_short(rows: &[Row]) -> impl Iterator<Item = Finding> {
     })
 }
 
+/// Where `Steps` or `Probes` slows a function, by its fused calls if the profile has any, or by an estimate.
+pub(crate) fn slowdowns(rows: &[Row], builds: &[BuildHistory]) -> Vec<Finding> {
+    let mut found: Vec<(&Row, Finding)> = measured_slowdowns(rows, builds);
+    let measured: HashSet<_> = found.iter().map(|&(row, _)| (&row.mode, identity(row))).collect();
+    found.extend(
+        estimated_slowdowns(rows)
+            .filter(|&(row, _)| !measured.contains(&(&row.mode, identity(row)))),
+    );
+    found.into_iter().map(|(_, finding)| finding).collect()
+}
+
+fn identity(row: &Row) -> (&str, &str, &Option<String>, &str) {
+    (row.name(), &row.function, &row.self_type, &row.source)
+}
+
+/// Holds each outermost call that was split or probed against the same function in `Whole`.
+fn measured_slowdowns<'a>(rows: &'a [Row], builds: &[BuildHistory]) -> Vec<(&'a Row, Finding)> {
+    let mut fused = HashMap::<_, &Row>::default();
+    for row in rows.iter().filter(|row| row.mode == "whole") {
+        let busiest = fused.entry(identity(row)).or_insert(row);
+        *busiest = if row.calls > busiest.calls { row } else { busiest };
+    }
+    // With several signatures, the two modes may have been given different work.
+    for history in builds.iter().filter(|history| history.signatures > 1) {
+        fused.remove(&(&*history.name, &*history.function, &history.self_type, &*history.source));
+    }
+    // A driver runs on the host in `Steps`, and stands for the steps that it calls.
+    let (mut found, mut awaits_fused) = (Vec::new(), vec![false; rows.len()]);
+    for (index, row) in rows.iter().enumerate().rev() {
+        let is_inner = row.parent.is_some_and(|parent| rows[parent].overhead_ns.is_some());
+        if is_inner || row.mode == "whole" || !(row.overhead_ns.is_some() || awaits_fused[index]) {
+            continue;
+        }
+        match (fused.get(&identity(row)), row.parent) {
+            (Some(fused), _) => found.extend(slowdown_against(row, fused).map(|it| (row, it))),
+            (None, Some(parent)) => awaits_fused[parent] = true,
+            (None, None) => {}
+        }
+    }
+    found.reverse();
+    found
+}
+
+fn slowdown_against(row: &Row, fused: &Row) -> Option<Finding> {
+    let probe_ns = row.probe_ns.unwrap_or(0).checked_div(row.calls?)?;
+    let (own_ns, fused_ns) = (row.p50_ns? + probe_ns, fused.p50_ns.filter(|&ns| ns > 0)?);
+    let (factor, least_ns) = match row.calls.min(fused.calls)? {
+        ..ENOUGH_CALLS => CLEAR_SLOWDOWN,
+        _ => (TOLERABLE_SLOWDOWN, 0),
+    };
+    let slowdown = own_ns as f64 / fused_ns as f64;
+    let message = format!(
+        "The mode {} slows `{}` {slowdown:.2} times, if it did the same work as in the mode whole: its \
+         median call took {}, against {} there. {}",
+        row.mode,
+        row.name(),
+        duration(own_ns),
+        duration(fused_ns),
+        instead_of(&row.mode)
+    );
+    (slowdown > factor && own_ns - fused_ns > least_ns).then(|| finding("slowdown", message))
+}
+
 /// The slowdown that the measured cost of dispatches or probes explains, without a fused run to compare.
-pub(crate) fn estimated_slowdowns(rows: &[Row]) -> impl Iterator<Item = Finding> {
+fn estimated_slowdowns(rows: &[Row]) -> impl Iterator<Item = (&Row, Finding)> {
     let mut dispatch_ns = vec![0_u64; rows.len()];
     for (index, row) in rows.iter().enumerate().rev() {
         if let (Some(parent), "steps") = (row.parent, row.mode.as_str()) {
@@ -74,6 +142,6 @@ pub(crate) fn estimated_slowdowns(rows: &[Row]) -> impl Iterator<Item = Finding>
             duration(elapsed_ns),
             instead_of(&row.mode)
         );
-        is_slow.then(|| finding("slowdown", message))
+        is_slow.then(|| (row, finding("slowdown", message)))
     })
 }

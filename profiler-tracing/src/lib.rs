@@ -43,16 +43,20 @@ pub use profile::{
 #[doc(hidden)]
 pub mod __front_door {
     pub use crate::comparison::measure_modes;
-    pub use crate::job::name_ranks;
+    pub use crate::job::{RUN_VARIABLE, name_ranks};
     pub use crate::layer::layer;
     pub use crate::memory::sampler::start_sampler;
     pub use crate::memory::session::OpenSession;
+    pub use crate::output::{Destination, Stream, is_stream, plain_file};
+    pub use crate::output::{SharedPath, moved_aside, remove_earlier_run, set_process};
     #[cfg(feature = "exports")]
-    pub use crate::output::{as_csv_text, as_markdown_text};
+    pub use crate::output::{as_csv_text, as_markdown_text, from_csv_text};
     pub use crate::output::{check_writable, failed_on_file, replace_file};
     pub use crate::periodic::Periodic;
+    pub use crate::profile::Process;
     pub use crate::record::{Recorder, Route, lock};
     pub use crate::runtime::{Observer, Runtime, Stretch};
     pub use crate::subscriber::{reaches, subscriber};
+    pub use crate::text::layout::printable;
     pub use crate::text::units::{bytes, duration, rate};
 }

@@ -11,6 +11,7 @@ pub struct Periodic {
     pub interval: Duration,
     /// Dropping the sender wakes the thread at once.
     running: Option<(Sender<()>, JoinHandle<()>)>,
+    process_id: u32,
 }
 
 impl Periodic {
@@ -34,13 +35,16 @@ impl Periodic {
                 }
             }
         })?;
-        Ok(Periodic { interval, running: Some((stop, thread)) })
+        Ok(Periodic { interval, running: Some((stop, thread)), process_id: std::process::id() })
     }
 }
 
 impl Drop for Periodic {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
+        if self.process_id != std::process::id() {
+            // A forked child does not have the thread, and would wait for it forever.
+            std::mem::forget(self.running.take());
+        } else if let Some((stop, thread)) = self.running.take() {
             drop(stop);
             let _ = thread.join();
         }

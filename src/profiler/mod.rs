@@ -10,7 +10,7 @@ use std::fmt::{self, Display};
 use std::io::Write;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jab_profiler_core::__front_door::note_foreign;
 use jab_profiler_tracing::__front_door::{Periodic, Recorder, layer, lock, start_sampler};
@@ -59,6 +59,7 @@ pub struct Profiler {
 struct Shared {
     sampler: Mutex<Option<Periodic>>,
     recorder: Arc<Recorder>,
+    made_at: SystemTime,
     xla: Xla,
     /// For the threads that report to this profiler alone.
     private: OnceLock<Dispatch>,
@@ -75,6 +76,7 @@ impl Profiler {
         Profiler::of(Arc::new(Shared {
             sampler,
             recorder,
+            made_at: SystemTime::now(),
             xla,
             private,
             handles,

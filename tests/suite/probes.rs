@@ -317,6 +317,43 @@ fn findings_say_when_a_mode_cannot_be_trusted() {
 }
 
 #[test]
+fn a_profile_with_two_modes_says_how_much_slower_one_is() {
+    use jab_profiler::testing::ManualClock;
+
+    #[profile]
+    fn run(milliseconds: &Array, clock: &ByIdentity<ManualClock>) -> Array {
+        let clock = clock.clone();
+        let pass = move |time: &Array| {
+            clock.advance(Duration::from_millis(time.item::<i32>().unwrap() as u64));
+        };
+        profile_scope!("step", { callback(milliseconds, pass) });
+        milliseconds + 1
+    }
+    let slowdowns = |mode: Mode, calls: usize, milliseconds: i32| {
+        let clock = ByIdentity::new(ManualClock::new());
+        let ((), profile) = clock.capture(Mode::Whole, || {
+            for _ in 0..calls {
+                run(&Array::scalar(100), &clock);
+                profile_mode!(mode, {
+                    profile_scope!("other", { run(&Array::scalar(milliseconds), &clock) })
+                });
+            }
+        });
+        let found = profile.findings.iter().filter(|finding| finding.kind == "slowdown");
+        found.map(|finding| finding.message.clone()).collect::<Vec<_>>()
+    };
+    for mode in [Mode::Steps, Mode::Probes] {
+        let counts = [(5, 120), (5, 130), (1, 130), (1, 300)]
+            .map(|(calls, time)| slowdowns(mode, calls, time).len());
+        assert_eq!(counts, [0, 1, 0, 1]);
+        assert_contains(
+            &slowdowns(mode, 5, 400)[0],
+            &[mode.name(), "`run` 4.00 times", "400 ms, against 100 ms"],
+        );
+    }
+}
+
+#[test]
 fn long_steps_get_no_findings() {
     #[profile(jit)]
     fn run() {
@@ -347,7 +384,9 @@ fn compare_shows_the_modes_side_by_side_and_passes_its_findings_on() {
         [expected.clone(), expected]
     );
     assert!(comparison.steps.profile.rows.iter().all(|row| row.builds == 0));
-    assert_eq!(comparison.whole.slowdown, Some(1.0));
+    for side in [&comparison.whole, &comparison.steps, &comparison.probes] {
+        assert_eq!(side.slowdown, Some(side.median_ns as f64 / comparison.whole.median_ns as f64));
+    }
 
     assert_contains(
         finding(&comparison.findings, "slowdown"),

@@ -83,6 +83,25 @@ fn probed_steps_are_laid_end_to_end_inside_their_parents() {
 }
 
 #[test]
+fn a_build_spans_the_builds_inside_it() {
+    let clock = ManualClock::new();
+    let pass = |nanoseconds| clock.advance(Duration::from_nanos(nanoseconds));
+    let ((), profile) = clock.capture(Mode::Whole, || {
+        record_build("before", "", || pass(7));
+        record_build("outer", "", || {
+            pass(1);
+            record_build("first", "", || pass(100));
+            pass(2);
+            record_build("second", "", || pass(10));
+            pass(3);
+        });
+    });
+    let expected = ["before 0+7", "outer 7+116", "first 8+100", "second 110+10"];
+    assert_eq!(events(&profile), expected.map(|event| format!("0 Build {event} x1")));
+    assert_eq!(profile.row(&["outer"]).unwrap().compile_ns, 6);
+}
+
+#[test]
 fn past_its_limit_the_timeline_keeps_the_outer_calls_and_the_rows_stay_exact() {
     let profiler = Profiler::new();
     let work = || profiler.measure("outer", || (0..100).for_each(|_| profile_scope!("inner", {})));

@@ -1,8 +1,12 @@
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::processes::add_up;
+use super::sum::{distinct_findings, distinct_notes, joined, summed_row};
 use crate::findings::finding;
 use crate::text::units::duration;
 use crate::{Finding, Profile, Rank, Row};
@@ -63,7 +67,7 @@ impl Spread {
     }
 }
 
-/// Why profiles are not those of one job.
+/// Why profiles cannot be merged.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MergeError {
     profile: Option<usize>,
@@ -85,11 +89,23 @@ impl fmt::Display for MergeError {
 
 impl std::error::Error for MergeError {}
 
-type Ranked<'a> = (usize, &'a Profile);
+fn check_distinct(profiles: &[Profile]) -> Result<(), MergeError> {
+    let mut seen = HashSet::default();
+    for (position, profile) in profiles.iter().enumerate() {
+        if let Some(twice) = profile.processes.0.iter().find(|it| !seen.insert(it.identity())) {
+            let cause = format!("the calls of process {} are in two of the profiles", twice.id);
+            return Err(MergeError { profile: Some(position), cause });
+        }
+    }
+    Ok(())
+}
 
-/// The profiles by rank, and the size of their job.
-fn by_rank(profiles: &[Profile]) -> Result<(Vec<Ranked<'_>>, usize), MergeError> {
-    let mut ranked = std::collections::BTreeMap::new();
+/// The profiles of each rank's processes.
+type ByRank<'a> = BTreeMap<usize, Vec<&'a Profile>>;
+
+/// Also gives the size of their job.
+fn by_rank(profiles: &[Profile]) -> Result<(ByRank<'_>, usize), MergeError> {
+    let mut ranked = ByRank::new();
     let mut first: Option<&Rank> = None;
     for (position, profile) in profiles.iter().enumerate() {
         let refuse = |cause: String| MergeError { profile: Some(position), cause };
@@ -112,105 +128,26 @@ fn by_rank(profiles: &[Profile]) -> Result<(Vec<Ranked<'_>>, usize), MergeError>
                 first.size,
             )));
         }
-        if ranked.insert(*index, profile).is_some() {
+        let others = ranked.entry(*index).or_default();
+        // A rank's children inherit its variables.
+        let run = |profile: &Profile| Some(profile.processes.0.first()?.run.clone());
+        if others.first().is_some_and(|other| run(other).is_none() || run(other) != run(profile)) {
             return Err(refuse(format!("rank {index} is given twice")));
         }
+        others.push(profile);
     }
     let size =
         first.ok_or(MergeError { profile: None, cause: "there are no profiles".to_owned() })?.size;
-    Ok((ranked.into_iter().collect(), size))
+    Ok((ranked, size))
 }
 
-/// One call path, with its row in each rank that has it.
-#[derive(Default)]
-struct Node<'a> {
-    rows: Vec<(usize, &'a Row)>,
-    children: Vec<usize>,
-}
-
-/// The first node stands above the outermost calls.
-fn joined<'a>(ranked: &[(usize, &'a Profile)]) -> Vec<Node<'a>> {
-    let (mut nodes, mut known) = (vec![Node::default()], HashMap::default());
-    for &(rank, profile) in ranked {
-        let mut node_of_row: Vec<usize> = Vec::new();
-        for row in &profile.rows {
-            let parent =
-                row.parent.and_then(|parent| node_of_row.get(parent).copied()).unwrap_or(0);
-            let key = (parent, &row.path, &row.mode, &row.function, &row.self_type, &row.source);
-            let node = *known.entry(key).or_insert_with(|| {
-                let new = nodes.len();
-                nodes[parent].children.push(new);
-                nodes.push(Node::default());
-                new
-            });
-            nodes[node].rows.push((rank, row));
-            node_of_row.push(node);
-        }
-    }
-    nodes
-}
-
-/// That of all the ranks' calls together: the spread within each rank, and that of their means.
-fn pooled_stddev_ns<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<u64> {
-    let figures = |row: &Row| Some([row.calls?, row.total_ns?, row.stddev_ns?].map(|it| it as f64));
-    let ranks: Vec<_> =
-        rows.filter(|row| row.calls > Some(0)).map(figures).collect::<Option<_>>()?;
-    let [calls, total] = [0, 1].map(|at| ranks.iter().map(|rank| rank[at]).sum::<f64>());
-    let squares = ranks.iter().map(|[own_calls, own_total, stddev]| {
-        own_calls * (stddev.powi(2) + (own_total / own_calls - total / calls).powi(2))
-    });
-    (calls > 0.0).then(|| (squares.sum::<f64>() / calls).sqrt().round() as u64)
-}
-
-fn merged_row(rows: &[(usize, &Row)], parent: Option<usize>) -> Row {
-    let (all, first) = (|| rows.iter().map(|&(_, row)| row), rows[0].1);
-    // A sum that lacks a rank's part would not go with the sum of the calls.
-    let sum = |figure: fn(&Row) -> Option<u64>| {
-        let parts: Option<Vec<u64>> = all().filter(|row| row.calls.is_some()).map(figure).collect();
-        parts?.into_iter().reduce(u64::saturating_add)
-    };
-    let sum_of_all = |figure: fn(&Row) -> u64| all().map(figure).fold(0, u64::saturating_add);
-    let most = |figure: fn(&Row) -> Option<u64>| all().filter_map(figure).max();
+fn row_across_ranks(rows: &[(usize, &Row)], parent: Option<usize>) -> Row {
     let spread = |figure: fn(&Row) -> Option<u64>| {
         Spread::of(rows.iter().map(|&(rank, row)| (rank, figure(row))))
     };
-    let buffer_bytes =
-        |row: &&Row| Some(row.buffer_in_bytes?.saturating_add(row.buffer_out_bytes?));
-    let largest_call = all().max_by_key(buffer_bytes).unwrap_or(first);
-    Row {
-        mode: first.mode.clone(),
-        path: first.path.clone(),
-        parent,
-        function: first.function.clone(),
-        self_type: first.self_type.clone(),
-        source: first.source.clone(),
-        calls: sum(|row| row.calls),
-        total_ns: sum(|row| row.total_ns),
-        self_ns: sum(|row| row.self_ns),
-        stddev_ns: pooled_stddev_ns(all()),
-        wait_ns: sum(|row| row.wait_ns),
-        builds: sum_of_all(|row| row.builds),
-        trace_ns: sum_of_all(|row| row.trace_ns),
-        compile_ns: sum_of_all(|row| row.compile_ns),
-        peak_bytes: most(|row| row.peak_bytes),
-        temp_bytes: most(|row| row.temp_bytes),
-        delta_bytes: all().filter_map(|row| row.delta_bytes).reduce(i64::saturating_add),
-        buffer_shapes: largest_call.buffer_shapes.clone(),
-        buffer_in_bytes: largest_call.buffer_in_bytes,
-        buffer_out_bytes: largest_call.buffer_out_bytes,
-        flops: sum(|row| row.flops),
-        bytes_accessed: sum(|row| row.bytes_accessed),
-        overhead_ns: most(|row| row.overhead_ns),
-        probes: sum(|row| row.probes),
-        probe_ns: sum(|row| row.probe_ns),
-        is_probed: first.is_probed,
-        across_ranks: Some(AcrossRanks {
-            ranks: rows.len(),
-            total_ns: spread(|row| row.total_ns),
-            peak_bytes: spread(|row| row.peak_bytes),
-        }),
-        ..Row::default()
-    }
+    let (total_ns, peak_bytes) = (spread(|row| row.total_ns), spread(|row| row.peak_bytes));
+    let across_ranks = Some(AcrossRanks { ranks: rows.len(), total_ns, peak_bytes });
+    Row { across_ranks, ..summed_row(rows, parent) }
 }
 
 /// As in `rank 2` or `ranks 2, 5`.
@@ -222,31 +159,6 @@ pub fn name_ranks(ranks: &[usize]) -> String {
         String::new()
     };
     format!("rank{} {}{more}", if ranks.len() == 1 { "" } else { "s" }, numbers.join(", "))
-}
-
-/// Each once, with the ranks that have it unless all do.
-fn distinct<'a, T: Eq + std::hash::Hash + 'a>(
-    ranked: &[(usize, &'a Profile)],
-    entries: impl Fn(&'a Profile) -> Vec<T>,
-) -> Vec<(String, T)> {
-    let mut found = HashMap::<T, (usize, Vec<usize>)>::default();
-    for &(rank, profile) in ranked {
-        for entry in entries(profile) {
-            let position = found.len();
-            let (_, ranks) = found.entry(entry).or_insert((position, Vec::new()));
-            ranks.extend(Some(rank).filter(|rank| ranks.last() != Some(rank)));
-        }
-    }
-    let mut found: Vec<_> = found.into_iter().collect();
-    found.sort_by_key(|(_, (position, _))| *position);
-    let prefix = |ranks: &[usize]| {
-        if ranks.len() == ranked.len() {
-            String::new()
-        } else {
-            format!("In {}: ", name_ranks(ranks))
-        }
-    };
-    found.into_iter().map(|(entry, (_, ranks))| (prefix(&ranks), entry)).collect()
 }
 
 fn job_findings(job: &Job) -> impl Iterator<Item = Finding> {
@@ -262,7 +174,7 @@ fn job_findings(job: &Job) -> impl Iterator<Item = Finding> {
 }
 
 impl Profile {
-    /// Combines the profiles of the ranks of one job.
+    /// Combines the profiles of the ranks of one job, or those of processes that are no ranks.
     ///
     /// ```
     /// use jab_profiler::Profile;
@@ -281,18 +193,21 @@ impl Profile {
     /// ```
     ///
     /// Calls, times and builds are summed, as they are over threads, and a peak is the highest of any
-    /// rank. Findings and notes are kept. Percentiles, and what is tied to one process's clock, are not,
-    /// and a last note says so.
+    /// process. Findings and notes are kept. A last note says what is not, such as percentiles.
     pub fn merge(profiles: &[Profile]) -> Result<Profile, MergeError> {
-        let (ranked, size) = by_rank(profiles)?;
-        let (nodes, mut rows) = (joined(&ranked), Vec::new());
-        let mut waiting: Vec<(usize, Option<usize>)> =
-            nodes[0].children.iter().rev().map(|&root| (root, None)).collect();
-        while let Some((node, parent)) = waiting.pop() {
-            waiting
-                .extend(nodes[node].children.iter().rev().map(|&child| (child, Some(rows.len()))));
-            rows.push(merged_row(&nodes[node].rows, parent));
+        check_distinct(profiles)?;
+        if !profiles.is_empty() && profiles.iter().all(|profile| profile.rank.is_none()) {
+            return Ok(add_up(&Vec::from_iter(profiles)));
         }
+        let (by_rank, size) = by_rank(profiles)?;
+        let sums = by_rank.values().map(|profiles| match profiles[..] {
+            [only] => Cow::Borrowed(only),
+            _ => Cow::Owned(add_up(profiles)),
+        });
+        let sums: Vec<Cow<'_, Profile>> = sums.collect();
+        let ranked: Vec<(usize, &Profile)> =
+            by_rank.keys().copied().zip(sums.iter().map(|sum| &**sum)).collect();
+        let (rows, _) = joined(&ranked, row_across_ranks);
         let is_missing =
             |rank: &usize| ranked.binary_search_by_key(rank, |&(index, _)| index).is_err();
         let run_ns = |profile: &Profile| {
@@ -306,15 +221,11 @@ impl Profile {
         let run_ns = Spread::of(ranked.iter().map(|&(rank, profile)| (rank, run_ns(profile))));
         let job = Job { size, missing: (0..size).filter(is_missing).collect(), run_ns };
 
-        let of_ranks =
-            distinct(&ranked, |it| it.findings.iter().map(|it| (&it.kind, &it.message)).collect());
-        let of_ranks =
-            of_ranks.into_iter().map(|(ranks, (kind, message))| finding(kind, ranks + message));
-        let notes = distinct(&ranked, |it| it.notes.iter().collect())
-            .into_iter()
-            .map(|(ranks, note)| ranks + note)
-            .chain([NOTE.to_owned()]);
-        let findings = job_findings(&job).chain(of_ranks).collect();
-        Ok(Profile { rows, findings, notes: notes.collect(), job: Some(job), ..Profile::default() })
+        let findings = job_findings(&job).chain(distinct_findings(&ranked, &name_ranks)).collect();
+        let mut notes = distinct_notes(&ranked, &name_ranks);
+        notes.push(NOTE.to_owned());
+        let mut merged = Profile { rows, findings, notes, job: Some(job), ..Profile::default() };
+        merged.processes.0 = profiles.iter().flat_map(|it| it.processes.0.clone()).collect();
+        Ok(merged)
     }
 }

@@ -2,6 +2,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::output::plain_file;
+
 /// One process's place in a job that a launcher started.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -57,19 +59,24 @@ impl Rank {
     }
 
     /// A file of this rank's own: `run.json` becomes `run.rank3.json`. A path that is one already, or
-    /// that is a device or a pipe, stays.
+    /// that stands for a stream such as `/dev/stdout` or a pipe, stays.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         let (path, mark) = (path.as_ref(), format!("rank{}", self.index));
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if path.metadata().is_ok_and(|it| !it.is_file()) || name.split('.').any(|part| part == mark)
-        {
+        if plain_file(path).is_none() || name.split('.').any(|part| part == mark) {
             return path.to_owned();
         }
-        match (name.strip_suffix(".trace.json"), path.extension()) {
-            (Some(stem), _) => path.with_file_name(format!("{stem}.{mark}.trace.json")),
-            (None, Some(extension)) => path.with_extension(mark).with_added_extension(extension),
-            (None, None) => path.with_added_extension(mark),
-        }
+        marked(path, &mark)
+    }
+}
+
+/// `path` with `mark` before its extension.
+pub(crate) fn marked(path: &Path, mark: &str) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match (name.strip_suffix(".trace.json"), path.extension()) {
+        (Some(stem), _) => path.with_file_name(format!("{stem}.{mark}.trace.json")),
+        (None, Some(extension)) => path.with_extension(mark).with_added_extension(extension),
+        (None, None) => path.with_added_extension(mark),
     }
 }
 

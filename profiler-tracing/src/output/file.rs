@@ -1,10 +1,11 @@
-//! Replaces a file so that a reader, or a crash, finds the old one or the new one whole.
+//! Writes a file so that a reader, or a crash, finds the old one or the new one whole.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::destination::{Destination, Stream};
 use crate::text::layout::printable;
 
 /// `error` as one line that says what could not be done to which file.
@@ -28,24 +29,23 @@ fn scratch_beside(path: &Path) -> io::Result<(PathBuf, File)> {
 
 /// Fails now if [`replace`] would fail later, when work may be lost. A file that is there stays as it is.
 pub fn check_writable(path: &Path) -> io::Result<()> {
-    let folder = || io::Error::new(io::ErrorKind::IsADirectory, "it is a folder");
-    let outcome = match path.metadata() {
-        Ok(metadata) if metadata.is_dir() => Err(folder()),
-        Ok(metadata) if !metadata.is_file() => Ok(()),
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-        _ if path.to_string_lossy().ends_with(std::path::is_separator) => Err(folder()),
-        _ => match scratch_beside(&path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
+    let outcome = Destination::of(path).and_then(|destination| match destination {
+        // Writing nothing fails if the descriptor is open for reading only.
+        Destination::Stream(stream @ Stream::Descriptor(_)) => stream.open()?.write(&[]).map(drop),
+        // The reader of a named pipe would take a trial for the end of its input.
+        Destination::Stream(Stream::Other(_)) => Ok(()),
+        Destination::File(file) => match scratch_beside(&file) {
             Ok((scratch, _)) => fs::remove_file(scratch),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 Err(io::Error::new(error.kind(), "its folder does not exist"))
             }
             Err(error) => Err(error),
         },
-    };
+    });
     outcome.map_err(|error| failed("write", path, &error))
 }
 
-/// `write` fills the new file.
+/// `write` fills the new file, or adds to the stream that `path` stands for.
 pub fn replace(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
@@ -55,14 +55,12 @@ pub fn replace(
         write(&mut buffered)?;
         Ok(buffered.into_inner()?)
     };
-    let old = path.metadata().ok();
-    // Renaming would replace a device or a pipe such as `/dev/stdout`, or a link, not write to it.
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return fill(File::create(path)?).map(drop);
-    }
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let path = match Destination::of(path)? {
+        Destination::Stream(stream) => return fill(stream.open()?).map(drop),
+        Destination::File(path) => path,
+    };
     let (scratch, file) = scratch_beside(&path)?;
-    if let Some(old) = old {
+    if let Ok(old) = path.metadata() {
         // Some file systems have no permissions, which is no reason to lose the profile.
         let _ = file.set_permissions(old.permissions());
     }

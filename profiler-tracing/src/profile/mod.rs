@@ -3,19 +3,25 @@
 mod builds;
 mod epoch;
 mod memory;
+mod nesting;
+#[allow(missing_docs, reason = "only the front door uses it")]
+mod process;
 mod row;
 mod summary;
 mod timeline;
+mod uncompared;
 
 pub use builds::{Build, BuildHistory};
 pub use epoch::Epoch;
 pub use memory::{
     AllocatorStats, DeviceMemory, HeapStats, HostMemory, Sample, Snapshot, TempBuffer,
 };
+pub use process::Process;
 pub use row::Row;
 use serde::{Deserialize, Serialize};
 pub use summary::{Order, Summary};
 pub use timeline::{EventKind, Timeline, TimelineEvent};
+pub(crate) use uncompared::Uncompared;
 
 /// What a profiler had recorded at one moment.
 ///
@@ -46,6 +52,8 @@ pub struct Profile {
     pub rank: Option<crate::Rank>,
     /// Set in the result of [`merge`](Profile::merge).
     pub job: Option<crate::Job>,
+    /// Those that saved it, or the profiles that it adds up.
+    pub(crate) processes: Uncompared<Vec<Process>>,
 }
 
 /// Something about the program, or about the measurement, that the user should know.

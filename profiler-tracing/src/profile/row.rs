@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use super::Uncompared;
+
 /// The figures of one call path in one mode. What was not measured is `None`.
 ///
 /// Run times leave out tracing and compiling, and include waiting for the call's array work.
@@ -85,10 +87,10 @@ pub struct Row {
     pub is_probed: bool,
     /// The most bytes that the probes kept from being fused into one other step, and its name.
     #[serde(skip)]
-    pub(crate) feeds: Option<(u64, String)>,
+    pub(crate) feeds: Uncompared<Option<(u64, String)>>,
     /// The number of the executable that `temp_bytes` is from.
     #[serde(skip)]
-    pub(crate) executable: Option<u64>,
+    pub(crate) executable: Uncompared<Option<u64>>,
 }
 
 fn without_brackets(span_name: &str) -> &str {

@@ -4,7 +4,7 @@ use super::builds::Builds;
 use super::calls::Calls;
 use super::rows::Rows;
 use super::running::{Missed, Running};
-use crate::findings::{estimated_slowdowns, finding, too_short};
+use crate::findings::{finding, slowdowns, too_short};
 use crate::memory::sampler::levels;
 use crate::memory::samples::Samples;
 use crate::memory::session::SampledSources;
@@ -141,7 +141,9 @@ impl Draft {
         let rows = Rows::of(std::mem::take(&mut calls.tree), origin_ns);
         profile.findings.extend(rows.leaks().take(FINDINGS_KEPT).chain(rows.limit_finding()));
         let Rows { rows, indices, .. } = rows;
-        profile.findings.extend(estimated_slowdowns(&rows).chain(too_short(&rows)));
+        profile
+            .findings
+            .extend(slowdowns(&rows, &profile.builds).into_iter().chain(too_short(&rows)));
         let with_timeline = with_timeline || !calls.events.is_empty();
         profile.timeline =
             with_timeline.then(|| calls.into_timeline(&indices, [origin_ns, begin_ns]));

@@ -173,6 +173,7 @@ impl Calls {
                 }
             }));
         }
-        timeline
+        timeline.stretch_builds();
+        timeline.nested().unwrap_or(timeline)
     }
 }

@@ -242,7 +242,7 @@ impl Recorder {
     fn with_buffers(&self, mut profile: Profile) -> Profile {
         let wanted = self.buffers_wanted.load(Ordering::Relaxed);
         if let Some(executable) =
-            profile.largest_temporaries().and_then(|row| row.executable).filter(|_| wanted > 0)
+            profile.largest_temporaries().and_then(|row| row.executable.0).filter(|_| wanted > 0)
         {
             let mut known = lock(&self.buffers);
             known.take_if(|(known, _)| *known != executable);

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::figures::Details;
 use super::tree::{CallTree, DEPTH_LIMIT, FOLDED_NAME, Node, ROW_LIMIT, RowId};
 use crate::findings::finding;
+use crate::profile::Uncompared;
 use crate::{Finding, Row};
 
 pub(super) struct Rows {
@@ -131,7 +132,7 @@ fn row_of(node: &Node, total_ns: u64, origin_ns: u64) -> Row {
         delta_bytes: details.delta_bytes.filter(|_| is_summed),
         last_delta_bytes: details.last_delta.map(|(_, bytes)| bytes),
         temp_bytes: details.temporaries.map(|(bytes, _)| bytes),
-        executable: details.temporaries.and_then(|(_, executable)| executable),
+        executable: Uncompared(details.temporaries.and_then(|(_, executable)| executable)),
         buffer_in_bytes: buffers.map(|(taken, ..)| *taken),
         buffer_out_bytes: buffers.map(|(_, given, _)| *given),
         buffer_shapes: buffers.map(|(.., shapes)| shapes.clone()),
@@ -141,7 +142,7 @@ fn row_of(node: &Node, total_ns: u64, origin_ns: u64) -> Row {
         probes: details.probes,
         probe_ns: details.probe_ns,
         is_probed: details.is_probed,
-        feeds: details.feeds.clone(),
+        feeds: Uncompared(details.feeds.clone()),
         ..Row::default()
     }
 }

@@ -10,12 +10,14 @@ const GAP: usize = 2;
 const DEEPEST_INDENT: usize = 40;
 
 /// Users' text with what a terminal would act on spelled out.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let acts =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
+    let mut spelled = String::with_capacity(text.len());
+    for c in text.chars() {
+        if acts(c) { spelled.extend(c.escape_default()) } else { spelled.push(c) }
+    }
+    spelled
 }
 
 /// Breaks `text` into lines of at most `width` columns, at spaces where it can.

@@ -8,6 +8,7 @@ pub(crate) mod layout;
 mod memory;
 pub(crate) mod units;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use foldhash::HashMap;
@@ -16,6 +17,8 @@ use layout::{Page, Style, TableLine, printable};
 use crate::{AcrossRanks, Finding, Profile, Row, Spread};
 
 const RUNNING_ROWS_NAMED: usize = 10;
+/// Some outputs repeat a name for each row under it, so what tells it from its namesakes is kept short.
+const LONGEST_MARK: usize = 200;
 
 const WHY_EMPTY: [&str; 3] = [
     "The mode is off, as it is by default. Set JAB_MODE=steps, or wrap the calls in \
@@ -33,18 +36,12 @@ impl fmt::Display for Profile {
 impl Profile {
     fn write_to(&self, page: &mut Page<'_>) -> fmt::Result {
         let lines = lines_of(self);
-        let mut modes: Vec<&str> = lines.iter().map(|line| line.section).collect();
-        modes.sort_by_key(|&mode| {
-            (["off", "whole", "steps"].iter().position(|&m| m == mode).unwrap_or(3), mode)
-        });
-        modes.dedup();
-        for mode in modes {
-            write_section(
-                page,
-                mode,
-                &lines.iter().filter(|line| line.section == mode).collect::<Vec<_>>(),
-            )?;
+        let mut sections = BTreeMap::<_, Vec<&Line<'_>>>::new();
+        for line in &lines {
+            let place = ["off", "whole", "steps"].iter().position(|&mode| mode == line.section);
+            sections.entry((place.unwrap_or(3), line.section)).or_default().push(line);
         }
+        sections.iter().try_for_each(|((_, mode), lines)| write_section(page, mode, lines))?;
 
         epochs::write(page, &self.epochs)?;
         memory::write_largest_temporaries(page, self)?;
@@ -152,8 +149,12 @@ fn distinctions(rows: &[Row]) -> Vec<Option<String>> {
                 .enumerate()
                 .find(|mark| counts[mark] == 1)
                 .map(|(_, mark)| mark.clone());
-            distinctions[index] =
-                own.or_else(|| Some(format!("{} {}", rows[index].function, rows[index].source)));
+            let mut mark =
+                own.unwrap_or_else(|| format!("{} {}", rows[index].function, rows[index].source));
+            if let Some((end, _)) = mark.char_indices().nth(LONGEST_MARK) {
+                mark = format!("{}… (row {index})", &mark[..end]);
+            }
+            distinctions[index] = Some(mark);
         }
     }
     distinctions

@@ -8,6 +8,8 @@ use crate::{Result, streams};
 
 /// Small, since an integer may be an index or a trip count.
 const INTEGERS: std::ops::Range<i32> = 0..8;
+/// As much as `Module::load` reads.
+const MOST_MIB: u64 = 1024;
 
 #[derive(clap::Args)]
 #[command(
@@ -35,7 +37,7 @@ fn input(key: &Key, dtype: DType, shape: &[usize]) -> Array {
 
 pub(crate) fn bench(options: &Options) -> Result<()> {
     let module = match streams::is_standard_stream(&options.file) {
-        true => Module::parse("module", streams::read_text(&options.file)?),
+        true => Module::parse("module", streams::read_text(&options.file, MOST_MIB)?),
         false => Module::load(&options.file),
     };
     let (module, key, mut timer) = (module?, Key::new(options.seed), Timer::new());

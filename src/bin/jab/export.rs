@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jab_profiler::{Format, Profile};
-use jab_profiler_tracing::__front_door::check_writable;
+use jab_profiler_tracing::__front_door::{check_writable, plain_file};
 
 use crate::{Result, streams};
 
@@ -42,7 +42,7 @@ impl<'a> Output<'a> {
 
     /// Whether what is written there can be read back.
     pub(crate) fn is_plain_file(&self) -> bool {
-        !streams::is_standard_stream(self.path) && (self.path.is_file() || !self.path.exists())
+        !streams::is_standard_stream(self.path) && plain_file(self.path).is_some()
     }
 
     pub(crate) fn write(&self, profile: &Profile) -> Result<()> {
@@ -57,7 +57,7 @@ impl<'a> Output<'a> {
 pub(crate) fn export(options: &Options) -> Result<()> {
     let standard_output = [PathBuf::from("-")];
     let paths = if options.outputs.is_empty() { &standard_output[..] } else { &options.outputs };
-    let input = options.file.canonicalize().ok();
+    let input = options.file.canonicalize().ok().filter(|file| file.is_file());
     let mut outputs = Vec::new();
     for path in paths {
         if streams::is_standard_stream(path) && options.format.is_none() {

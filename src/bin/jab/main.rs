@@ -41,7 +41,7 @@ enum Command {
     Export(export::Options),
     /// Show how each step's time, memory and builds changed, worst first
     Diff(diff::Options),
-    /// Combine the profiles of a job's ranks, and show how the ranks differ
+    /// Add up the profiles of several processes, and show how a job's ranks differ
     Merge(merge::Options),
     /// Draw a timer's CSV reports against size or process count, as SVG
     Plot(plot::Options),

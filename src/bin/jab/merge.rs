@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jab_profiler::{Format, Profile};
@@ -8,7 +9,7 @@ use crate::{Result, streams};
 #[derive(clap::Args)]
 #[command(after_help = "Example: jab merge run.rank*.json -o run.json")]
 pub(crate) struct Options {
-    /// The saved profiles of the ranks
+    /// The saved profiles of a job's ranks, or of processes that are no ranks
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Also write the result, in any format of `jab export`, or as JSON to - in place of the report; may be repeated
@@ -28,21 +29,20 @@ fn merged(files: &[PathBuf], profiles: &[Profile]) -> Result<Profile> {
     })
 }
 
-/// Merges the job of the last of `files`. A script may have run larger jobs before it.
-pub(crate) fn last_job(files: &[PathBuf]) -> Result<Profile> {
-    let profiles = load_all(files)?;
-    let job = |profile: &Profile| profile.rank.clone().map(|rank| (rank.size, rank.job));
-    let last = profiles.last().and_then(job);
-    let (own, profiles): (Vec<_>, Vec<_>) =
-        files.iter().cloned().zip(profiles).filter(|(_, profile)| job(profile) == last).unzip();
-    if own.len() < files.len() {
-        streams::warn(format_args!(
-            "several jobs ran, so only the last is merged: {} of {} profiles",
-            own.len(),
-            files.len()
-        ));
+/// Adds up all that one `jab run` has left: any number of jobs, and processes that are no ranks.
+pub(crate) fn whole_run(files: &[PathBuf]) -> Result<Profile> {
+    let mut jobs = BTreeMap::<_, (Vec<PathBuf>, Vec<Profile>)>::new();
+    for (file, profile) in files.iter().zip(load_all(files)?) {
+        let job = profile.rank.clone().map(|rank| (rank.size, rank.job));
+        let (files, profiles) = jobs.entry(job).or_default();
+        files.push(file.clone());
+        profiles.push(profile);
     }
-    merged(&own, &profiles)
+    let mut parts = jobs.remove(&None).unwrap_or_default().1;
+    for (files, profiles) in jobs.values() {
+        parts.push(merged(files, profiles)?);
+    }
+    Ok(Profile::merge(&parts)?)
 }
 
 /// The files that ranks have saved in place of `path`.
@@ -72,14 +72,15 @@ pub(crate) fn merge(options: &Options) -> Result<()> {
         )
         .into());
     }
+    let is_nameless = |path: &Path| streams::is_any_stream(path) && path.extension().is_none();
     let outputs = options
         .outputs
         .iter()
-        .map(|path| Output::new(path, streams::is_standard_stream(path).then_some(Format::Json)));
+        .map(|path| Output::new(path, is_nameless(path).then_some(Format::Json)));
     let outputs = outputs.collect::<Result<Vec<_>>>()?;
     let profile = merged(&options.files, &load_all(&options.files)?)?;
     outputs.iter().try_for_each(|output| output.write(&profile))?;
-    if options.outputs.iter().any(|path| streams::is_standard_stream(path)) {
+    if options.outputs.iter().any(|path| streams::is_output(path)) {
         Ok(())
     } else {
         streams::print(profile)

@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::ErrorKind;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::time::SystemTime;
 
 use jab_profiler::__command::printable;
 use jab_profiler::{Format, Mode, Profile, Rank};
+use jab_profiler_tracing::__front_door::{RUN_VARIABLE, SharedPath, moved_aside};
 
 use crate::export::Output;
 use crate::report::Layout;
@@ -34,7 +36,7 @@ pub(crate) struct Options {
     /// List this many of the largest temporary buffers
     #[arg(long, value_name = "N")]
     buffers: Option<NonZeroU64>,
-    /// Save at this interval, so that a program that is killed still leaves a profile
+    /// Save at this interval, so that a program that crashes or gets SIGKILL still leaves a profile
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     save_every: Option<f64>,
     /// Do not show the report
@@ -105,22 +107,26 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     // The program saves straight to the user's file, which then outlives even a killed `jab`.
     let direct =
         outputs.iter().position(|output| output.format == Format::Json && output.is_plain_file());
-    let (saved, mut scratch) = match direct {
-        Some(index) => (outputs.remove(index).path.to_owned(), None),
-        None => {
-            let folder = tempfile::Builder::new().prefix("jab-").tempdir();
-            let folder =
-                folder.map_err(|error| format!("cannot make a folder for the profile: {error}"))?;
-            (own(&folder.path().join("profile.json")), Some(folder))
-        }
+    let no_folder = |error| format!("cannot make a folder for the profile: {error}");
+    let mut scratch = tempfile::Builder::new().prefix("jab-").tempdir().map_err(no_folder)?;
+    let saved = match direct {
+        Some(index) => outputs.remove(index).path.to_owned(),
+        None => own(&scratch.path().join("profile.json")),
     };
+    let lock_path = scratch.path().join("run");
+    let lock = File::create(&lock_path).map_err(no_folder)?;
 
     let written = || {
-        let files = merge::files_of_ranks(&saved).into_iter().chain([saved.clone()]);
+        let last_saved = merge::files_of_ranks(&saved).into_iter().chain([saved.clone()]);
+        let files = last_saved
+            .flat_map(|file| moved_aside(&file).into_iter().map(|(other, _)| other).chain([file]));
         files.filter_map(|file| Some((last_written(&file)?, file))).collect::<HashSet<_>>()
     };
     let before = written();
-    let status = match child::run(&mut options.program(&outputs, &std::path::absolute(&saved)?)) {
+    let mut program = options.program(&outputs, &std::path::absolute(&saved)?);
+    let status = child::run(program.env(RUN_VARIABLE, &lock_path), &lock);
+    let _ = std::fs::remove_file(lock_path);
+    let status = match status {
         Ok(status) => status,
         Err(error) => {
             streams::warn(format_args!("cannot run {}: {error}", options.program_name()));
@@ -130,24 +136,20 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
 
     let mut new: Vec<_> = written().difference(&before).cloned().collect();
     new.sort();
-    let mut new: Vec<PathBuf> = new.into_iter().map(|(_, file)| file).collect();
-    let is_saved = !new.is_empty();
-    let errors = if new.last() == Some(&saved) {
-        present(options, &saved, &outputs)
-    } else if is_saved {
-        // The program was a launcher.
-        new.retain(|file| *file != saved);
-        let merged = merge::last_job(&new).and_then(|profile| Ok(profile.save(&saved)?));
-        merged.map_or_else(|error| vec![error], |()| present(options, &saved, &outputs))
-    } else {
-        vec![nothing_saved(options, status).into()]
+    let new: Vec<PathBuf> = new.into_iter().map(|(_, file)| file).collect();
+    let errors = match &new[..] {
+        [] => vec![nothing_saved(options, status).into()],
+        [only] if *only == saved => present(options, &saved, &outputs),
+        several => merge::whole_run(several)
+            .and_then(|sum| Ok(SharedPath::new(saved.clone()).save(sum)?))
+            .map_or_else(|error| vec![error], |()| present(options, &saved, &outputs)),
     };
     errors.iter().for_each(streams::warn);
-    if let Some(folder) = scratch.as_mut().filter(|_| is_saved && !errors.is_empty()) {
-        folder.disable_cleanup(true);
-        streams::warn(match saved.exists() {
+    if direct.is_none() && !new.is_empty() && !errors.is_empty() {
+        scratch.disable_cleanup(true);
+        streams::warn(match new == [saved.clone()] {
             true => format!("the profile is kept at {}", saved.display()),
-            false => format!("the profiles of the ranks are kept in {}", folder.path().display()),
+            false => format!("the profiles are kept in {}", scratch.path().display()),
         });
     }
     let has_only_jab_failed = status.success() && !errors.is_empty();

@@ -1,16 +1,29 @@
 //! Standard input, output and error, by the usual conventions.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use jab_profiler::__command::printable;
 use jab_profiler::Profile;
+use jab_profiler_tracing::__front_door::{Destination, Stream, is_stream};
 
 use crate::Result;
 
 pub(crate) fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
+}
+
+/// Whether `path` is `-`, a descriptor, a device or a pipe.
+pub(crate) fn is_any_stream(path: &Path) -> bool {
+    is_standard_stream(path) || is_stream(path)
+}
+
+/// Whether `path` stands for standard output, which then must get nothing else.
+pub(crate) fn is_output(path: &Path) -> bool {
+    is_standard_stream(path)
+        || matches!(Destination::of(path), Ok(Destination::Stream(Stream::Descriptor(1))))
 }
 
 /// For a message.
@@ -22,20 +35,26 @@ pub(crate) fn name(path: &Path) -> String {
     }
 }
 
-/// The whole of a text file, without a byte order mark.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let text = if is_standard_stream(path) {
-        io::read_to_string(io::stdin())
-    } else {
-        std::fs::read_to_string(path)
-    };
-    let text = text.map_err(|error| match error.kind() {
-        io::ErrorKind::InvalidData => {
-            format!("cannot read {}: it is not UTF-8 text; save it as that", name(path))
+/// The whole of a text file of up to `most_mib` MiB, without a byte order mark.
+pub(crate) fn read_text(path: &Path, most_mib: u64) -> Result<String> {
+    let (mut bytes, most_bytes) = (Vec::new(), most_mib << 20);
+    let unreadable = |cause: &dyn Display| format!("cannot read {}: {cause}", name(path));
+    let read = match is_standard_stream(path) {
+        true => io::stdin().take(most_bytes + 1).read_to_end(&mut bytes),
+        false => {
+            File::open(path).and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes))
         }
-        _ => format!("cannot read {}: {error}", name(path)),
-    })?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    };
+    if read.map_err(|error| unreadable(&error))? as u64 > most_bytes {
+        return Err(unreadable(&format_args!(
+            "it is larger than {most_mib} MiB, which is the limit"
+        ))
+        .into());
+    }
+    let mut text = String::from_utf8(bytes)
+        .map_err(|_| unreadable(&"it is not UTF-8 text; save it as that"))?;
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    Ok(text)
 }
 
 pub(crate) fn load(path: &Path) -> Result<Profile> {

@@ -5,14 +5,14 @@
 //! it writes the report. The others remove their answers once they have read the verdict.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use jab_profiler_tracing::__front_door::{failed_on_file, name_ranks, replace_file};
+use jab_profiler_tracing::__front_door::{failed_on_file, name_ranks, printable, replace_file};
 
-use super::files::{NewFolders, stable_hash};
+use super::files::{NewFolders, anchor, stable_hash};
 use super::{Parameters, Report, ranks, refusal};
 use crate::{Rank, Result, Timing};
 
@@ -20,6 +20,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(100);
 const QUIET_WAIT: Duration = Duration::from_secs(5);
 /// A rank that has answered is polling, so one that takes longer to read the verdict has died.
 const LONGEST_FAREWELL: Duration = Duration::from_secs(30);
+/// Room for the times of several million runs.
+const MOST_MIB: u64 = 64;
 
 const CALL: &str = "call";
 const VERDICT: &str = "verdict";
@@ -40,7 +42,7 @@ pub(super) fn meet<T>(
     extras.sort();
     let topic = (csv.file_name(), shared, &report.backend, extras, rank.size, &rank.job);
     let name = format!(".jab-ranks-{:08x}", stable_hash(&format!("{topic:?}")));
-    let meeting = Meeting { folder: csv.with_file_name(name), report };
+    let meeting = Meeting { folder: anchor(csv).with_file_name(name), report };
     if rank.index == 0 {
         meeting.lead(rank.size, own, write).map(Some)
     } else {
@@ -60,15 +62,33 @@ impl Meeting<'_> {
             .map_err(|error| failed_on_file("write", &path, &error))
     }
 
+    /// The text of a plain file, up to the limit. Opening a pipe would wait forever.
+    fn text(&self, name: &str) -> Option<String> {
+        let (path, mut bytes) = (self.folder.join(name), Vec::new());
+        let file = path.is_file().then(|| File::open(path))?.ok()?;
+        file.take(MOST_MIB << 20).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
     /// What the file says, if it is about `call`.
     fn read(&self, name: &str, call: &str) -> Option<String> {
-        let text = fs::read_to_string(self.folder.join(name)).ok()?;
-        Some(text.strip_prefix(call)?.strip_prefix('\n')?.to_owned())
+        Some(self.text(name)?.strip_prefix(call)?.strip_prefix('\n')?.to_owned())
     }
 
     fn open_call(&self) -> Option<String> {
-        let text = fs::read_to_string(self.folder.join(CALL)).ok()?;
-        Some(text.strip_suffix('\n')?.to_owned())
+        Some(self.text(CALL)?.strip_suffix('\n')?.to_owned())
+    }
+
+    /// `None` while the rank has not answered. An answer appears whole, so waiting cannot mend a bad one.
+    fn timing_of(&self, rank: usize, call: &str) -> Option<Result<Timing>> {
+        let text = self.read(&rank.to_string(), call)?;
+        let timing = match (call.len() + 1 + text.len()) as u64 >= MOST_MIB << 20 {
+            true => Err(format!("take {MOST_MIB} MiB or more, which is the limit")),
+            false => ranks::decode(&text).ok_or_else(|| "are damaged".to_owned()),
+        };
+        Some(timing.map_err(|fault| {
+            refusal(format!("the times that rank {rank} sent {fault}, so nothing was written"))
+        }))
     }
 
     fn has_answer(&self, rank: usize) -> bool {
@@ -160,12 +180,12 @@ impl Meeting<'_> {
     }
 
     fn collect(&self, call: &str, size: usize, own: &Timing) -> Result<Vec<Timing>> {
-        let mut timings: Vec<Option<Timing>> = vec![None; size];
-        timings[0] = Some(own.clone());
+        let mut timings: Vec<Option<Result<Timing>>> = (0..size).map(|_| None).collect();
+        timings[0] = Some(Ok(own.clone()));
         let has_rival = || self.read(RIVAL, call).is_some();
         let missing = self.wait(self.report.patience, || {
             for (rank, timing) in timings.iter_mut().enumerate().filter(|(_, it)| it.is_none()) {
-                *timing = self.read(&rank.to_string(), call).and_then(|it| ranks::decode(&it));
+                *timing = self.timing_of(rank, call);
             }
             if timings.iter().all(Option::is_some) {
                 // A rank that has lost patience was told that nothing is written.
@@ -177,7 +197,7 @@ impl Meeting<'_> {
         if has_rival() {
             return Err(self.two_jobs());
         }
-        timings.into_iter().collect::<Option<_>>().ok_or_else(|| self.gave_up_on(&missing))
+        timings.into_iter().collect::<Option<_>>().unwrap_or_else(|| Err(self.gave_up_on(&missing)))
     }
 
     fn answer(&self, rank: usize, own: &Timing) -> Result<()> {
@@ -204,6 +224,7 @@ impl Meeting<'_> {
         Err(match (verdict.as_deref(), failure) {
             (Some(""), _) => return Ok(()),
             (Some(cause), _) => {
+                let cause = printable(cause);
                 io::Error::other(format!("rank 0 could not report `{function}`: {cause}")).into()
             }
             (None, Some(error)) => error.into(),

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use jab_profiler_tracing::__front_door::{failed_on_file, replace_file};
+use jab_profiler_tracing::__front_door::{failed_on_file, is_stream, replace_file};
 
 use super::row::Appended;
 use super::{Parameters, npz, refusal};
@@ -41,7 +41,15 @@ fn as_file_name(text: &str) -> String {
     name
 }
 
+/// What the files that go with `path` are named after. Those of `/dev/stdout` and its like go to the
+/// current folder.
+pub(super) fn anchor(path: &Path) -> &Path {
+    let is_the_systems = (path.starts_with("/dev") || path.starts_with("/proc")) && is_stream(path);
+    path.file_name().filter(|_| is_the_systems).map_or(path, Path::new)
+}
+
 pub(super) fn default_markdown(csv: &Path, parameters: &Parameters) -> PathBuf {
+    let csv = anchor(csv);
     let [function, precision, x, _, _, px, py, backend, _] =
         parameters.each_ref().map(|(_, value)| value);
     // Without an extension the stem is the file itself, and that of `...csv` is the folder above.
@@ -97,8 +105,12 @@ pub(super) fn write_all<'a>(
         Npz::Stale(path) => (None, Some(path)),
     };
     let paths = [Some(csv), Some(markdown), npz.map(|(path, _)| path), stale];
-    let paths: Vec<PathBuf> =
-        paths.into_iter().flatten().map(std::path::absolute).collect::<io::Result<_>>()?;
+    let paths: Vec<PathBuf> = paths
+        .into_iter()
+        .flatten()
+        .filter(|path| !is_stream(path))
+        .map(std::path::absolute)
+        .collect::<io::Result<_>>()?;
     if let Some(path) =
         (1..paths.len()).find(|&at| paths[..at].contains(&paths[at])).map(|at| &paths[at])
     {

@@ -204,7 +204,7 @@ fn write(
     let text = markdown::text(report, parameters, &timing, ranks)?;
     let markdown =
         report.markdown.clone().unwrap_or_else(|| files::default_markdown(csv, parameters));
-    let path = markdown.with_extension("npz");
+    let path = files::anchor(&markdown).with_extension("npz");
     let npz = match &report.arrays[..] {
         // Beside a path of the user's choice, a file of that name may be the user's own.
         [] if path.is_file() && (report.markdown.is_none() || npz::is_of_a_report(&path)) => {

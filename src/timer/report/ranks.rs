@@ -22,9 +22,11 @@ pub(super) fn decode(text: &str) -> Option<Timing> {
             .collect::<Option<Vec<_>>>()
     };
     let (first, runs) = text.split_once('\n')?;
-    let first = <[Duration; 3]>::try_from(times(first)?)
-        .ok()
-        .map(|[trace, compile, run]| FirstCall { trace, compile, run });
+    let first = match times(first)?[..] {
+        [] => None,
+        [trace, compile, run] => Some(FirstCall { trace, compile, run }),
+        _ => return None,
+    };
     Some(Timing { first, runs: times(runs)?, listing: None })
 }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use jab_profiler_tracing::__front_door::as_csv_text;
+use jab_profiler_tracing::__front_door::{Destination, as_csv_text};
 
 use super::Parameters;
 use crate::Timing;
@@ -28,12 +28,16 @@ pub(super) fn line(parameters: &Parameters, timing: &Timing) -> io::Result<Vec<u
 /// A row that is taken back if this is dropped. The file is locked until then.
 pub(super) struct Appended {
     file: File,
-    /// `None` once the row is to stay.
+    /// `None` once the row is to stay, or if it went to a stream.
     old_len: Option<u64>,
 }
 
 impl Appended {
     pub(super) fn new(path: &Path, line: &[u8]) -> io::Result<Appended> {
+        if let Destination::Stream(stream) = Destination::of(path)? {
+            let mut file = stream.open()?;
+            return file.write_all(line).map(|()| Appended { file, old_len: None });
+        }
         let mut file = File::options().read(true).append(true).create(true).open(path)?;
         // Some clusters' file systems have no locks. One appending write is the next best thing.
         let is_locked = file.lock().is_ok();

@@ -210,6 +210,37 @@ pub(super) fn trace_events(profile: &Profile, phase: &str, places: &[&str]) -> V
 }
 
 #[test]
+fn the_slices_of_a_track_nest_and_keep_their_times_whatever_the_file_has() {
+    use proptest::prelude::*;
+
+    let event = (0..3_usize, 0..2_usize, 0..30_u64, 0..15_u64);
+    crate::support::check(300, prop::collection::vec(event, 0..12), |events| {
+        let mut json = sample();
+        let saved = |&(kind, thread, start, length): &(usize, usize, u64, u64)| {
+            json!([(["call", "build", "probed"][kind]), 1, thread, 1000 * start, 1000 * length, 1])
+        };
+        json["timeline"]["events"] = events.iter().map(saved).collect();
+        let slices = trace_events(&read(&json), "X", &["/tid", "/ts", "/dur"]);
+        let slices: Vec<[f64; 3]> = serde_json::from_value(slices).unwrap();
+        let slices: Vec<_> = slices.iter().map(|slice| slice.map(|it| it as u64)).collect();
+        for [track, start, length] in &slices {
+            let straddles = |[other, from, long]: &[u64; 3]| {
+                other == track
+                    && from > start
+                    && *from < start + length
+                    && from + long > start + length
+            };
+            assert!(!slices.iter().any(straddles), "{slices:?}");
+        }
+        let mut shown: Vec<_> = slices.iter().map(|&[_, start, length]| (start, length)).collect();
+        let mut given: Vec<_> = events.iter().map(|&(.., start, length)| (start, length)).collect();
+        shown.sort_unstable();
+        given.sort_unstable();
+        assert_eq!(shown, given);
+    });
+}
+
+#[test]
 fn the_trace_has_threads_builds_probed_steps_and_counters() {
     let profile = read(&sample());
     assert_eq!(

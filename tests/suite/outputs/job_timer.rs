@@ -185,3 +185,36 @@ fn a_long_wait_is_announced_and_a_rank_can_report_alone() {
     assert_eq!(files_in(folder.path()), ["t", "t.csv"]);
     assert_eq!(files_in(&folder.path().join("t")), ["8_1_1_CPU_float32_f.md"]);
 }
+
+#[test]
+fn a_damaged_answer_is_named_at_once_and_nothing_is_written() {
+    let Some(command) = child(|| {
+        for answer in [&b"1 2\n5 "[..], b"\nfive", b"\n5\xff", b""] {
+            let peer = std::thread::spawn(move || {
+                let wait_for = |name: &str| loop {
+                    let meetings = Path::new(".").read_dir().unwrap().map(|it| it.unwrap().path());
+                    let mut files = meetings.map(|folder| folder.join(name));
+                    match files.find(|file| std::fs::read(file).is_ok_and(|it| it.contains(&b'\n')))
+                    {
+                        Some(file) => break file,
+                        None => std::thread::sleep(Duration::from_millis(20)),
+                    }
+                };
+                let call = wait_for("call");
+                let [new, own] = ["new", "1"].map(|name| call.with_file_name(name));
+                std::fs::write(&new, [&std::fs::read(&call).unwrap(), answer].concat()).unwrap();
+                std::fs::rename(new, &own).unwrap();
+                wait_for("verdict");
+                std::fs::remove_file(own).unwrap();
+            });
+            let error = timer_of(&[1]).report("t.csv", &Report::new("f", 8)).unwrap_err();
+            assert_contains(&error.to_string(), &["rank 1 sent are damaged"]);
+            peer.join().unwrap();
+        }
+    }) else {
+        return;
+    };
+    let folder = tempdir().unwrap();
+    passes(command().current_dir(&folder).env("PMI_RANK", "0").env("PMI_SIZE", "2"));
+    assert_eq!(files_in(folder.path()), [""; 0]);
+}

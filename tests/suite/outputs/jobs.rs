@@ -172,7 +172,7 @@ fn a_rank_that_dies_is_not_hidden_by_its_file_of_an_earlier_run() {
 }
 
 #[test]
-fn run_merges_the_last_of_several_jobs_and_says_truly_what_is_kept() {
+fn run_adds_up_several_jobs_and_says_truly_what_is_kept() {
     let folder = tempdir().unwrap();
     for (name, rank, job, run_ns) in
         [("a", 0, "new", 100), ("b", 1, "new", 200), ("c", 2, "old", 400)]
@@ -187,18 +187,17 @@ fn run_merges_the_last_of_several_jobs_and_says_truly_what_is_kept() {
             jab(folder.path(), &["run", "-q"]).args(outputs).args(["--", "sh", "-c", &script]),
         )
     };
-    let earlier =
-        r#"cp c.json "$to.rank2.json"; cp c.json "$to.json"; touch -t 200001010000 "$to".*"#;
+    let earlier = r#"cp c.json "$to.rank2.json""#;
     let ended = run(
         &format!(r#"{earlier}; cp a.json "$to.rank0.json"; cp b.json "$to.rank1.json""#),
         &["-o", "run.json"],
     );
-    assert_eq!(ended.code, 0, "{ended:?}");
-    assert_contains(&ended.err, &["only the last is merged: 2 of 3"]);
-    assert_eq!(Profile::load(folder.path().join("run.json")).unwrap().rows[0].total_ns, Some(300));
+    assert_eq!(ended.output(), "");
+    let sum = Profile::load(folder.path().join("run.json")).unwrap();
+    assert_eq!(sum.rows[0].total_ns, Some(100 + 200 + 400));
 
     let ended = run(r#"echo cut > "$to.rank0.json""#, &[]);
-    let (_, kept) = ended.err.trim_end().split_once("ranks are kept in ").expect(&ended.err);
+    let (_, kept) = ended.err.trim_end().split_once("profiles are kept in ").expect(&ended.err);
     assert_eq!((ended.code, files_in(Path::new(kept))), (2, vec!["profile.rank0.json".to_owned()]));
 }
 

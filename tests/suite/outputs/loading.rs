@@ -32,6 +32,23 @@ fn a_live_profile_loads_as_it_was_saved() {
     assert_eq!(files_in(folder.path()), ["run.json"]);
 }
 
+#[test]
+fn a_profile_with_temporaries_probes_and_a_running_call_loads_equal_to_itself() {
+    #[profile]
+    fn run(x: &Array) -> Array {
+        let sorted = profile_scope!("sort", { x.sort(0) * 2.0 });
+        profile_scope!("sum", { (sorted + 1.0).cumsum(0) })
+    }
+    let (profiler, x) = (Profiler::new(), Array::full(&[4096], 0.1_f32));
+    profiler.keep_timeline(100);
+    let _running = profiler.scope("all");
+    crate::support::in_every_mode(|_| drop(run(&x)));
+    profiler.snapshot("end");
+    let profile = profiler.report();
+    assert!(profile.largest_temporaries().is_some() && profile.rows.iter().any(|it| it.is_probed));
+    assert_eq!(Profile::read(profile.to_json().as_bytes()).unwrap(), profile);
+}
+
 /// The file is a real run of the first version. It must never be regenerated.
 #[test]
 fn the_first_format_still_opens_with_every_value() {

@@ -1,13 +1,17 @@
 //! Saved profiles, exports and the `jab` command.
 
 mod command;
+mod destinations;
 mod diff;
 mod exports;
 mod job_timer;
 mod jobs;
+mod limits;
 mod loading;
 mod plots;
+mod processes;
 mod run;
+mod signals;
 mod users_text;
 
 use std::io::Write;
@@ -101,6 +105,20 @@ fn jab(folder: &Path, arguments: &[&str]) -> Command {
     {
         command.env_remove(variable);
     }
+    command
+}
+
+/// A shell script, to be run in `folder`, in which `"$@"` is `program`.
+fn shell(folder: &Path, script: &str, program: &Command) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", script, "sh"]).arg(program.get_program()).args(program.get_args());
+    for (name, value) in program.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command.current_dir(folder).env("TMPDIR", folder);
     command
 }
 

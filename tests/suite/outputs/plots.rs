@@ -152,6 +152,32 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_spreadsheets_row_of_totals_is_no_series() {
+    let expected = plot(SAMPLE, &[]).output();
+    for total in [
+        "Total,,1792,1792,6,6,6,,6,900.5,90.1,130.2,110.7,9.1,108.3,0,2752512,2752512,2752512",
+        "Summe,,,,,,,,,,,,110.7",
+    ] {
+        let Ended { out, err, .. } = plot(&format!("{SAMPLE}{total}\n"), &[]);
+        assert!(out == expected, "{total}");
+        assert_contains(&err, &["left out line 7, a total"]);
+    }
+    let named_so = [row("Total", 1, 1, 1, 1.0), row("f", 1, 1, 1, 2.0)].concat();
+    assert_eq!(dots(&plot(&named_so, &[]).output()).len(), 2);
+}
+
+#[test]
+fn a_timers_label_stays_in_its_cell_whatever_splits_the_row_and_is_read_back() {
+    let folder = tempdir().unwrap();
+    let label = "sep=a;=1+1,b";
+    let report = jab_profiler::Report::new(label, 1).precision("\t@c").backend("d\n+e");
+    crate::timer::timer_of(&[1]).report(folder.path().join("t.csv"), &report).unwrap();
+    let csv = std::fs::read_to_string(folder.path().join("t.csv")).unwrap();
+    assert!(!csv.trim_end().contains([';', '\t', '\n']), "{csv}");
+    assert_contains(&texts(&plot(&csv, &["-f", label]).output()).join("\n"), &[label]);
+}
+
+#[test]
 fn a_bad_row_or_an_empty_selection_is_named() {
     let good = row("f", 1, 1, 1, 1.0);
     let failures: [(String, &[&str], &str); 9] = [

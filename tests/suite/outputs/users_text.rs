@@ -87,8 +87,9 @@ fn csv_keeps_each_in_its_cell_and_starts_none_like_a_formula() {
         let csv = exported(&filled_with(text), Format::Csv);
         let records: Vec<_> =
             csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap).collect();
-        let cell =
-            if text.starts_with(['=', '@']) { format!("'{shown}") } else { shown.to_owned() };
+        assert!(!csv.contains([';', '\t']), "a spreadsheet may split there: {csv}");
+        let shown = shown.replace(';', "\\u{3b}");
+        let cell = if text.starts_with(['=', '@']) { format!("'{shown}") } else { shown.clone() };
         assert_eq!((records.len(), &records[0][1]), (2, format!("jab[{shown}]").as_str()));
         assert_eq!([2, 3, 4, 5].map(|column| &records[1][column]), [&cell; 4]);
     }

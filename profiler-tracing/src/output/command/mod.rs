@@ -7,7 +7,4 @@ mod ranking;
 pub use diff::{Aspect, Diff};
 pub use ranking::Ranking;
 
-/// Users' text, fit for one line of a terminal.
-pub fn printable(text: &str) -> String {
-    crate::text::layout::printable(text)
-}
+pub use crate::text::layout::printable;

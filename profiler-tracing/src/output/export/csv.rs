@@ -1,8 +1,8 @@
 use std::io::{self, Write};
 
+use super::as_csv_text;
 use crate::Row;
 use crate::output::view::Outline;
-use crate::text::layout::printable;
 
 const LABELS: [&str; 6] = ["mode", "path", "name", "function", "self_type", "source"];
 
@@ -48,12 +48,6 @@ fn figures(row: &Row) -> [(&'static str, Option<i128>); 34] {
     ]
 }
 
-/// A spreadsheet runs a cell that starts like a formula, even a quoted one.
-pub fn inert(text: &str) -> String {
-    let text = printable(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
-}
-
 pub(super) fn write(outline: &Outline<'_>, out: impl Write) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     let headings = figures(&Row::default()).map(|(heading, _)| heading);
@@ -65,7 +59,7 @@ pub(super) fn write(outline: &Outline<'_>, out: impl Write) -> io::Result<()> {
         let (row, path) = (node.row, outline.path(node).join(" > "));
         let self_type = row.self_type.as_deref().unwrap_or_default();
         let labels =
-            [&row.mode, &path, row.name(), &row.function, self_type, &row.source].map(inert);
+            [&row.mode, &path, row.name(), &row.function, self_type, &row.source].map(as_csv_text);
         let numbers = figures(row).map(|(_, figure)| figure).into_iter().chain([left_out]);
         let numbers = numbers.map(|figure| figure.map(|it| it.to_string()).unwrap_or_default());
         writer.write_record(labels.into_iter().chain(numbers)).map_err(with_its_kind)?;

@@ -1,5 +1,6 @@
 //! A profile in the forms that people and other tools read, which `docs/exports.md` describes.
 
+mod cell;
 mod csv;
 mod flame;
 mod folded;
@@ -14,7 +15,7 @@ mod trace;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-pub use self::csv::inert as as_csv_text;
+pub use cell::{as_csv_text, from_csv_text};
 pub use format::{Format, UnknownFormat};
 pub use markdown::as_text as as_markdown_text;
 

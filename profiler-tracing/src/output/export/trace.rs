@@ -21,7 +21,10 @@ pub(super) fn write(outline: &Outline<'_>, out: &mut impl Write) -> io::Result<(
     // Every later event begins with a comma.
     write!(out, "{{\"traceEvents\":[\n{}", name_event("process_name", PROGRAM, 0, "program"))?;
     match &profile.timeline {
-        Some(timeline) => write_timeline(out, outline, timeline)?,
+        // A file may come from another version or program, and viewers drop what does not nest.
+        Some(timeline) => {
+            write_timeline(out, outline, timeline.nested().as_ref().unwrap_or(timeline))?
+        }
         None => write_totals(out, outline)?,
     }
     write_memory(out, profile)?;

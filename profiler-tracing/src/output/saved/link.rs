@@ -5,6 +5,12 @@ use foldhash::HashMap;
 use super::{MOST_ROWS, check, too_many_rows};
 use crate::{Profile, Row};
 
+/// Each caller that is added has its whole path, so a row of 512 calls can ask for 130,000 names.
+const MOST_ADDED_BYTES: usize = 64 << 20;
+const BYTES_OF_A_STRING: usize = 56;
+const TOO_MANY_CALLERS: &str =
+    "the paths of the callers that have no rows would take more than 64 MiB, which is the limit";
+
 pub(super) fn put_in_order(profile: &mut Profile) -> Result<(), String> {
     // While the indices in a message are still those of the file.
     check::given_links(profile)?;
@@ -32,31 +38,70 @@ fn find_parents(rows: &mut Vec<Row>) -> Result<(), String> {
     if !rows.iter().any(is_orphan) {
         return Ok(());
     }
-    let key = |row: &Row, length: usize| (row.mode.clone(), row.path[..length].to_vec());
-    // Of namesakes, the caller is the latest before the row, or else the first after it.
-    let mut by_path: HashMap<_, usize> = rows
-        .iter()
-        .enumerate()
-        .rev()
-        .map(|(index, row)| (key(row, row.path.len()), index))
-        .collect();
-    let mut index = 0;
-    while let Some(row) = rows.get(index) {
-        by_path.insert(key(row, row.path.len()), index);
-        if is_orphan(row) {
-            let caller = key(row, row.path.len() - 1);
-            let parent = *by_path.entry(caller).or_insert_with_key(|(mode, path)| {
-                rows.push(Row { mode: mode.clone(), path: path.clone(), ..Row::default() });
-                rows.len() - 1
-            });
-            rows[index].parent = Some(parent);
+    let (missing, parents) = {
+        let mut paths = Paths::default();
+        let own: Vec<usize> = rows.iter().map(|row| paths.add(row)).collect::<Result<_, _>>()?;
+        // Of namesakes, the caller is the latest before the row, or else the first after it.
+        own.iter().enumerate().rev().for_each(|(index, &at)| paths.all[at].row = Some(index));
+        let (mut missing, mut parents) = (Vec::new(), vec![None; rows.len()]);
+        let mut bytes_left = MOST_ADDED_BYTES;
+        for (index, row) in rows.iter().enumerate() {
+            paths.all[own[index]].row = Some(index);
+            let (mut callee, mut at) = (index, own[index]);
+            for length in (1..row.path.len()).rev().filter(|_| is_orphan(row)) {
+                at = paths.all[at].caller;
+                let known = paths.all[at].row;
+                let caller = known.unwrap_or(parents.len());
+                (parents[callee], paths.all[at].row) = (Some(caller), Some(caller));
+                if known.is_some() {
+                    break;
+                }
+                let names = row.path[..length].iter().chain([&row.mode]);
+                let bytes = names.map(|name| name.len() + BYTES_OF_A_STRING).sum();
+                bytes_left = bytes_left.checked_sub(bytes).ok_or(TOO_MANY_CALLERS)?;
+                missing.push((index, length));
+                parents.push(None);
+                callee = caller;
+            }
         }
-        if rows.len() > MOST_ROWS {
-            return Err(too_many_rows());
-        }
-        index += 1;
+        (missing, parents)
+    };
+    if parents.len() > MOST_ROWS {
+        return Err(too_many_rows());
     }
+    for (index, length) in missing {
+        let Row { mode, path, .. } = &rows[index];
+        rows.push(Row { mode: mode.clone(), path: path[..length].to_vec(), ..Row::default() });
+    }
+    rows.iter_mut().zip(parents).for_each(|(row, parent)| row.parent = row.parent.or(parent));
     Ok(())
+}
+
+/// Every start of the rows' paths, as a tree whose roots are the modes.
+#[derive(Default)]
+struct Paths<'a> {
+    all: Vec<PathEnd>,
+    known: HashMap<(Option<usize>, &'a str), usize>,
+}
+
+struct PathEnd {
+    caller: usize,
+    row: Option<usize>,
+}
+
+impl<'a> Paths<'a> {
+    /// Gives the index of the row's whole path.
+    fn add(&mut self, row: &'a Row) -> Result<usize, String> {
+        let mut end = None;
+        for name in std::iter::once(&row.mode).chain(&row.path) {
+            end = Some(*self.known.entry((end, name)).or_insert_with(|| {
+                self.all.push(PathEnd { caller: end.unwrap_or(0), row: None });
+                self.all.len() - 1
+            }));
+        }
+        // Each but the modes is or becomes a row, and each mode has one.
+        end.filter(|_| self.all.len() <= 2 * MOST_ROWS).ok_or_else(too_many_rows)
+    }
 }
 
 /// Where each row belongs. Siblings keep their order.

@@ -3,12 +3,15 @@
 pub(super) mod check;
 mod link;
 mod read;
+#[allow(missing_docs, reason = "only the front door uses it")]
+pub(crate) mod shared;
 mod write;
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::profile::{Process, Uncompared};
 use crate::{
     BuildHistory, Epoch, Finding, Job, Profile, Rank, Row, Sample, Snapshot, TempBuffer, Timeline,
 };
@@ -23,6 +26,9 @@ const LONGEST_PATH: usize = 512;
 #[derive(Serialize, Deserialize)]
 struct Saved<'a> {
     format: u64,
+    /// It comes early, since other processes read it without the rest.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    processes: Cow<'a, [Process]>,
     #[serde(deserialize_with = "read::limited_rows")]
     spans: Cow<'a, [Row]>,
     #[serde(default)]
@@ -60,9 +66,11 @@ impl<'a> From<&'a Profile> for Saved<'a> {
             rank,
             job,
             epochs,
+            processes,
         } = profile;
         Saved {
             format: FORMAT,
+            processes: (&processes.0).into(),
             spans: rows.into(),
             findings: findings.into(),
             notes: notes.into(),
@@ -81,6 +89,7 @@ impl<'a> From<&'a Profile> for Saved<'a> {
 impl Saved<'_> {
     fn into_profile(self) -> Profile {
         Profile {
+            processes: Uncompared(self.processes.into()),
             rows: self.spans.into(),
             findings: self.findings.into(),
             notes: self.notes.into(),

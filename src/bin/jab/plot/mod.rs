@@ -96,7 +96,7 @@ impl Options {
 
 pub(crate) fn plot(options: &Options) -> Result<()> {
     let output = &options.output;
-    if !streams::is_standard_stream(output)
+    if !streams::is_any_stream(output)
         && output.extension().is_none_or(|it| !it.eq_ignore_ascii_case("svg"))
     {
         return Err(format!("a plot is SVG, so {} must end in .svg", streams::name(output)).into());
@@ -104,10 +104,8 @@ pub(crate) fn plot(options: &Options) -> Result<()> {
     let mut rows = Vec::new();
     for file in &options.files {
         let name = streams::name(file);
-        rows.extend(
-            rows::parse(&streams::read_text(file)?, &name)
-                .map_err(|fault| format!("{name}: {fault}"))?,
-        );
+        let text = streams::read_text(file, rows::MOST_MIB)?;
+        rows.extend(rows::parse(&text, &name).map_err(|fault| format!("{name}: {fault}"))?);
     }
     let rows = series::latest(options.select(rows)?, options.by_file);
     let has_several_counts = rows.iter().any(|row| row.processes() != rows[0].processes());
@@ -117,7 +115,10 @@ pub(crate) fn plot(options: &Options) -> Result<()> {
     if streams::is_standard_stream(output) {
         return streams::to_output(|out| out.write_all(image.as_bytes()));
     }
-    replace_file(output, |out| out.write_all(image.as_bytes()))
+    streams::unless_closed(replace_file(output, |out| out.write_all(image.as_bytes())))
         .map_err(|error| failed_on_file("write", output, &error))?;
+    if streams::is_any_stream(output) {
+        return Ok(());
+    }
     streams::print(format_args!("Wrote {}", streams::name(output)))
 }

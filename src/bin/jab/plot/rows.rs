@@ -3,8 +3,16 @@
 use std::collections::HashMap;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
+use jab_profiler_tracing::__front_door::from_csv_text;
 
 use super::numbers::Notation;
+use crate::streams;
+
+/// A timer's row takes about 100 bytes.
+pub(super) const MOST_MIB: u64 = 16;
+const MOST_LINES: usize = 100_000;
+/// Room for a row that a spreadsheet has padded to all of its 16,384 columns.
+const LONGEST_LINE: usize = 64 << 10;
 
 pub(super) const FIELDS: [&str; 20] = [
     "function",
@@ -78,6 +86,13 @@ impl Record {
         self.column(field).and_then(|column| self.cells.get(column)).unwrap_or_default()
     }
 
+    /// Whether it has figures but no precision and no backend, as a spreadsheet's row of sums or means has.
+    fn is_summary(&self) -> bool {
+        let has_figure = |field| self.text(field).starts_with(|c: char| c.is_ascii_digit());
+        LABELS[1..].iter().all(|&field| matches!(self.text(field), "" | "-" | "0"))
+            && (FIRST_FIGURE..FIELDS.len()).any(has_figure)
+    }
+
     fn notation(&self) -> Option<Notation> {
         let numbers = (0..FIELDS.len()).filter(|field| !LABELS.contains(field));
         Notation::shown_by(numbers.map(|field| self.text(field)))
@@ -107,7 +122,9 @@ fn records(text: &str) -> Vec<Record> {
         let Some((record, len)) = delimiters.iter().filter_map(read).max_by_key(width) else {
             return records;
         };
-        let is_hint = line == 1 && record.cells[0].to_lowercase().starts_with("sep=");
+        let is_hint = line == 1
+            && record.cells[0].to_lowercase().starts_with("sep=")
+            && record.cells.iter().skip(1).all(str::is_empty);
         if !is_hint && record.cells.iter().any(|cell| !cell.is_empty()) {
             records.push(record);
         }
@@ -130,6 +147,12 @@ fn header(record: &StringRecord) -> Option<Vec<Option<usize>>> {
 /// The error names the line.
 pub(super) fn parse(text: &str, file: &str) -> Result<Vec<Row>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if text.lines().count() > MOST_LINES {
+        return Err(format!("it has more than {MOST_LINES} lines, which is the limit"));
+    }
+    if let Some(before) = text.lines().position(|line| line.len() > LONGEST_LINE) {
+        return Err(format!("line {} is longer than 64 KiB, which is the limit", before + 1));
+    }
     let (mut headers, mut notations, mut data) = (HashMap::new(), HashMap::new(), Vec::new());
     for mut record in records(&text) {
         if let Some(columns) = header(&record.cells) {
@@ -148,18 +171,19 @@ pub(super) fn parse(text: &str, file: &str) -> Result<Vec<Row>, String> {
         }
         data.push(record);
     }
+    if !data.iter().all(Record::is_summary) {
+        for Record { line, .. } in data.extract_if(.., |record| record.is_summary()) {
+            streams::warn(format_args!(
+                "{file}: left out line {line}, a total of other rows: it has no precision and no backend"
+            ));
+        }
+    }
     let read = |record: &Record| {
         let shown = record.notation().or_else(|| notations.get(&record.delimiter).copied());
         row(record, shown.unwrap_or(Notation::assumed(record.delimiter)), file)
             .map_err(|fault| format!("line {} {fault}", record.line))
     };
     if data.is_empty() { Err("it has no rows".to_owned()) } else { data.iter().map(read).collect() }
-}
-
-/// Without the mark that keeps a spreadsheet from running it.
-fn label(text: &str) -> String {
-    let is_formula = |rest: &&str| rest.trim_start().starts_with(['=', '+', '-', '@']);
-    text.strip_prefix('\'').filter(is_formula).unwrap_or(text).to_owned()
 }
 
 fn row(record: &Record, notation: Notation, file: &str) -> Result<Row, String> {
@@ -194,11 +218,11 @@ fn row(record: &Record, notation: Notation, file: &str) -> Result<Row, String> {
     };
     Ok(Row {
         file: file.to_owned(),
-        function: label(text(0)),
-        precision: label(text(1)),
+        function: from_csv_text(text(0)),
+        precision: from_csv_text(text(1)),
         size: [count(2)?, count(3)?, count(4)?],
         grid: [count(5)?, count(6)?],
-        backend: label(text(7)),
+        backend: from_csv_text(text(7)),
         nodes: count(8)?,
         figures: (FIRST_FIGURE..FIELDS.len()).map(figure).collect::<Result<_, _>>()?,
     })
