@@ -64,6 +64,10 @@ impl Runtime for Xla {
         note_layer();
     }
 
+    fn is_disabled(&self) -> bool {
+        cfg!(feature = "disable")
+    }
+
     fn settle(&self) {
         self.gauge().settle();
     }

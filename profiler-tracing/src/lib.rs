@@ -4,6 +4,7 @@
 //! This is a building block. Programs use the `jab-profiler` crate, which exports all of it.
 
 mod comparison;
+mod empty;
 mod findings;
 #[allow(missing_docs, reason = "only the front door uses what is undocumented in it")]
 mod job;
@@ -43,7 +44,7 @@ pub use profile::{
 #[doc(hidden)]
 pub mod __front_door {
     pub use crate::comparison::measure_modes;
-    pub use crate::job::{RUN_VARIABLE, name_ranks};
+    pub use crate::job::{RUN_VARIABLE, RunFile, name_ranks};
     pub use crate::layer::layer;
     pub use crate::memory::sampler::start_sampler;
     pub use crate::memory::session::OpenSession;

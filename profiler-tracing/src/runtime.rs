@@ -13,6 +13,8 @@ pub trait Runtime: Send + Sync {
     fn mode(&self) -> Option<&'static str>;
     /// Says that the recorder listens through the program's subscriber.
     fn note_layer(&self);
+    /// Whether the program was built with the feature `disable`.
+    fn is_disabled(&self) -> bool;
     /// Waits for the array work that is in flight.
     fn settle(&self);
     fn device_memory(&self) -> Option<DeviceMemory>;

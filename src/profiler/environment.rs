@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use jab_profiler_tracing::__front_door::lock;
+use jab_profiler_tracing::__front_door::{RunFile, lock};
 
 use super::Profiler;
 
@@ -13,6 +13,7 @@ impl Profiler {
     pub(super) fn follow_environment(&self) {
         static FOLLOWER: Mutex<Weak<super::Savers>> = Mutex::new(Weak::new());
         self.shared.records_without_handle.store(true, Ordering::Relaxed);
+        self.shared.recorder.needs_subscriber.store(!self.is_global(), Ordering::Relaxed);
         let mut follower = lock(&FOLLOWER);
         if follower.strong_count() > 0 {
             return;
@@ -48,6 +49,7 @@ impl Profiler {
             );
         }
         if let Some(Err(error)) = path.map(|path| self.keep_saving(path.as_ref(), interval)) {
+            RunFile::current().inspect(|run| run.tell_failure(&error.to_string()));
             self.warn(
                 "wrong_setting",
                 &format!("JAB_OUT: {error}. The profile will not be saved."),

@@ -1,6 +1,7 @@
 //! Adds up the profiles of processes that need not do the same work, such as the test programs of a crate.
 
 use super::sum::{distinct_findings, distinct_notes, joined, summed_row};
+use crate::empty::shared_cause;
 use crate::{Profile, Row, Sample, Snapshot, Timeline, TimelineEvent};
 
 const PROCESSES_NAMED: usize = 5;
@@ -129,6 +130,7 @@ pub(super) fn add_up(profiles: &[&Profile]) -> Profile {
         rows,
         findings: distinct_findings(&numbered, &name),
         notes: distinct_notes(&numbered, &name),
+        why_empty: shared_cause(profiles.iter().copied()),
         snapshots: snapshots(&parts),
         timeline: timeline(&parts, &new_rows),
         ..Profile::default()

@@ -52,6 +52,8 @@ pub struct Profile {
     pub rank: Option<crate::Rank>,
     /// Set in the result of [`merge`](Profile::merge).
     pub job: Option<crate::Job>,
+    /// Why no call was timed, if the profiler could tell.
+    pub(crate) why_empty: Option<String>,
     /// Those that saved it, or the profiles that it adds up.
     pub(crate) processes: Uncompared<Vec<Process>>,
 }

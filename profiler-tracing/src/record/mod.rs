@@ -31,6 +31,7 @@ pub use route::Route;
 pub(crate) use route::is_ours;
 use running::Running;
 
+use crate::empty;
 use crate::findings::finding;
 use crate::memory::host;
 use crate::memory::session::SampledSources;
@@ -85,6 +86,8 @@ pub struct Recorder {
     last_age_ns: AtomicU64,
     books: Mutex<Books>,
     is_paused: AtomicBool,
+    /// Whether calls reach it only through a layer in the program's subscriber.
+    pub needs_subscriber: AtomicBool,
     timeline: TimelineRoom,
     buffers_wanted: AtomicUsize,
     /// Of the executable that was asked about last, since asking compiles it again.
@@ -101,6 +104,7 @@ impl Recorder {
             last_age_ns,
             books,
             is_paused,
+            needs_subscriber: AtomicBool::new(false),
             timeline,
             buffers_wanted,
             buffers,
@@ -236,7 +240,12 @@ impl Recorder {
     }
 
     fn finish(&self, draft: Draft) -> Profile {
-        draft.finish(self.origin_ns, self.timeline.limit.load(Ordering::Relaxed) > 0)
+        let with_timeline = self.timeline.limit.load(Ordering::Relaxed) > 0;
+        let mut profile = draft.finish(self.origin_ns, with_timeline);
+        if profile.has_no_calls() {
+            profile.why_empty = empty::cause(self).map(str::to_owned);
+        }
+        profile
     }
 
     fn with_buffers(&self, mut profile: Profile) -> Profile {

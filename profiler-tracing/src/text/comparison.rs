@@ -18,10 +18,12 @@ impl fmt::Display for Comparison {
         let mut page = Page::new(f);
         let sides = [&self.whole, &self.steps, &self.probes];
         if self.whole.slowdown.is_none() {
+            let likely = "No `#[profile]` function was called on this thread.";
+            let cause = self.whole.profile.why_empty.as_deref().unwrap_or(likely);
             return page.paragraph(
                 Style::Plain,
                 "",
-                "There is nothing to compare: no `#[profile]` function was called on this thread.",
+                &format!("There is nothing to compare. {cause}"),
             );
         }
 

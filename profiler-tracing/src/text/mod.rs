@@ -24,7 +24,8 @@ const WHY_EMPTY: [&str; 3] = [
     "The mode is off, as it is by default. Set JAB_MODE=steps, or wrap the calls in \
      `profile_mode!(true, { ... })`. That switch holds for its own thread only.",
     "The calls came before `Profiler::init()` or `reset()`.",
-    "No function with `#[profile]` was called, or a `tracing` filter drops the targets `jab::*`.",
+    "No function with `#[profile]` was called, or the profiler is from `Profiler::new()` and its \
+     layer is in no subscriber.",
 ];
 
 impl fmt::Display for Profile {
@@ -49,7 +50,10 @@ impl Profile {
         builds::write_rebuilds(page, &self.builds)?;
         write_notes(page, self)?;
 
-        if self.rows.iter().all(|row| row.calls.is_none()) && self.snapshots.is_empty() {
+        if let Some(cause) = self.why_empty.as_ref().filter(|_| self.has_no_calls()) {
+            page.heading("No call was timed.")?;
+            page.paragraph(Style::Plain, "", &printable(cause))?;
+        } else if self.has_no_calls() && self.snapshots.is_empty() {
             page.heading("No call was timed. One of these is likely why:")?;
             WHY_EMPTY.iter().try_for_each(|why| page.paragraph(Style::Plain, "- ", why))?;
         }

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use jab_profiler::__command::printable;
 use jab_profiler::{Format, Mode, Profile, Rank};
-use jab_profiler_tracing::__front_door::{RUN_VARIABLE, SharedPath, moved_aside};
+use jab_profiler_tracing::__front_door::{RUN_VARIABLE, RunFile, SharedPath, moved_aside};
 
 use crate::export::Output;
 use crate::report::Layout;
@@ -113,8 +113,8 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
         Some(index) => outputs.remove(index).path.to_owned(),
         None => own(&scratch.path().join("profile.json")),
     };
-    let lock_path = scratch.path().join("run");
-    let lock = File::create(&lock_path).map_err(no_folder)?;
+    let run_file = RunFile(scratch.path().join("run"));
+    let lock = File::create(&run_file.0).map_err(no_folder)?;
 
     let written = || {
         let last_saved = merge::files_of_ranks(&saved).into_iter().chain([saved.clone()]);
@@ -124,8 +124,9 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     };
     let before = written();
     let mut program = options.program(&outputs, &std::path::absolute(&saved)?);
-    let status = child::run(program.env(RUN_VARIABLE, &lock_path), &lock);
-    let _ = std::fs::remove_file(lock_path);
+    let status = child::run(program.env(RUN_VARIABLE, &run_file.0), &lock);
+    let (had_profiler, mut failures) = run_file.read();
+    let _ = std::fs::remove_file(run_file.0);
     let status = match status {
         Ok(status) => status,
         Err(error) => {
@@ -138,12 +139,15 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode> {
     new.sort();
     let new: Vec<PathBuf> = new.into_iter().map(|(_, file)| file).collect();
     let errors = match &new[..] {
-        [] => vec![nothing_saved(options, status).into()],
+        [] => vec![nothing_saved(options, status, had_profiler, failures.pop()).into()],
         [only] if *only == saved => present(options, &saved, &outputs),
         several => merge::whole_run(several)
             .and_then(|sum| Ok(SharedPath::new(saved.clone()).save(sum)?))
             .map_or_else(|error| vec![error], |()| present(options, &saved, &outputs)),
     };
+    for failure in failures {
+        streams::warn(format_args!("a process could not save its profile: {failure}"));
+    }
     errors.iter().for_each(streams::warn);
     if direct.is_none() && !new.is_empty() && !errors.is_empty() {
         scratch.disable_cleanup(true);
@@ -183,13 +187,26 @@ fn present(
     written.chain(shown).filter_map(Result::err).collect()
 }
 
-fn nothing_saved(options: &Options, status: ExitStatus) -> String {
-    let advice = match status.code() {
-        Some(0) => "it must call `Profiler::init()`".to_owned(),
-        Some(code) => format!("it ended with status {code}"),
-        None => {
-            format!("it was ended by {status}; use --save-every to keep a profile of such a run")
+fn nothing_saved(
+    options: &Options,
+    status: ExitStatus,
+    had_profiler: bool,
+    failure: Option<String>,
+) -> String {
+    let cause = failure.unwrap_or_else(|| match (status.code(), had_profiler) {
+        (Some(0), false) => {
+            "it must call `Profiler::init()`, and get JAB_OUT from `jab`".to_owned()
         }
-    };
-    format!("{} saved no profile: {advice}", options.program_name())
+        (Some(0), true) => {
+            "its profiler did not save to JAB_OUT; it may have ended by `exec` or `_exit`, \
+                            which --save-every allows for, or been given another JAB_OUT"
+                .to_owned()
+        }
+        (Some(code), false) => format!("it ended with status {code}"),
+        (None, false) => format!("it was ended by {status}, before it made a profiler"),
+        (_, true) => {
+            format!("it ended with {status}; use --save-every to keep a profile of such a run")
+        }
+    });
+    format!("{} saved no profile: {cause}", options.program_name())
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::time::SystemTime;
 
-use jab_profiler_tracing::__front_door::{Process, RUN_VARIABLE};
+use jab_profiler_tracing::__front_door::{Process, RunFile};
 
 pub(super) fn unix_ns(time: SystemTime) -> u64 {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
@@ -12,15 +12,13 @@ pub(super) fn unix_ns(time: SystemTime) -> u64 {
 /// `jab run` waits until no process holds the lock that comes with it.
 pub(super) fn current() -> (Process, Option<File>) {
     let (id, since_ns) = (std::process::id(), unix_ns(SystemTime::now()));
-    let of_jab = std::env::var_os(RUN_VARIABLE).filter(|path| !path.is_empty());
-    let lock = of_jab.as_ref().and_then(|path| File::open(path).ok());
-    let run = (of_jab.map(|path| path.to_string_lossy().into_owned()))
+    let of_jab = RunFile::current();
+    let run = (of_jab.as_ref().map(|RunFile(path)| path.to_string_lossy().into_owned()))
         .or_else(first_with_jab_out)
         .unwrap_or_else(|| format!("{id}-{since_ns}"));
     let program = std::env::current_exe().unwrap_or_default();
     let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let lock = lock.filter(|lock| lock.try_lock_shared().is_ok());
-    (Process { id, name, run, since_ns, origin_ns: 0 }, lock)
+    (Process { id, name, run, since_ns, origin_ns: 0 }, of_jab.and_then(|run| run.join()))
 }
 
 /// Names the process that this one has its `JAB_OUT` from, such as `cargo` in `JAB_OUT=run.json cargo test`.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use jab_profiler_tracing::__front_door::{
-    Destination, Process, Recorder, SharedPath, Stream, failed_on_file, lock, set_process,
+    Destination, Process, Recorder, RunFile, SharedPath, Stream, failed_on_file, lock, set_process,
 };
 
 use crate::profiler::print_warning;
@@ -100,6 +100,9 @@ impl Target {
         let failure = self.write(&mut state.output, profile).err();
         if let Some(error) = failure.as_ref().filter(|_| !state.has_failed) {
             print_warning(&error.to_string());
+        }
+        if let Some(error) = failure.as_ref().filter(|_| occasion != Occasion::Meanwhile) {
+            RunFile::current().inspect(|run| run.tell_failure(&error.to_string()));
         }
         state.has_failed = failure.is_some();
         state.final_extent = (is_dropped && failure.is_none()).then_some(extent);

@@ -3,6 +3,7 @@
 mod command;
 mod destinations;
 mod diff;
+mod empty;
 mod exports;
 mod job_timer;
 mod jobs;

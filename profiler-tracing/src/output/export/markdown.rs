@@ -1,26 +1,27 @@
 use std::io::{self, Write};
 
-use super::text::{NOTHING_TIMED, Phrase, phrases};
+use super::text::{Phrase, phrases};
 use crate::output::view::{Outline, Section, measured_columns};
 use crate::text::layout::printable;
 
 pub(super) fn write(outline: &Outline<'_>, out: &mut impl Write) -> io::Result<()> {
     let profile = outline.profile;
     writeln!(out, "# Profile")?;
-    if profile.rows.iter().all(|row| row.calls.is_none()) {
-        writeln!(out, "\n{NOTHING_TIMED}")?;
+    if profile.has_no_calls() {
+        writeln!(out, "\n{}", prose(&profile.empty_notice()))?;
     }
     if let Some(notice) = outline.profile.left_out_notice() {
         writeln!(out, "\n{notice}")?;
     }
-    let findings = profile.findings.iter().map(|finding| {
-        let as_markdown =
-            |Phrase { text, is_code }| if is_code { code(&text) } else { plain(&text) };
-        phrases(&finding.message).into_iter().map(as_markdown).collect()
-    });
+    let findings = profile.findings.iter().map(|finding| prose(&finding.message));
     write_list(out, "Findings", findings)?;
     write_list(out, "Notes", profile.notes.iter().map(|note| as_text(note)))?;
     outline.sections.iter().try_for_each(|section| write_table(out, outline, section))
+}
+
+fn prose(message: &str) -> String {
+    let as_markdown = |Phrase { text, is_code }| if is_code { code(&text) } else { plain(&text) };
+    phrases(message).into_iter().map(as_markdown).collect()
 }
 
 fn write_list(

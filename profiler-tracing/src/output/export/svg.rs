@@ -3,14 +3,14 @@ use std::io::{self, Write};
 use maud::html;
 
 use super::flame::{Flame, valid_in_xml};
-use super::text::NOTHING_TIMED;
 use crate::output::view::Outline;
-use crate::text::layout::printable;
+use crate::text::layout::{printable, wrap};
 use crate::text::units::duration;
 
 const WIDTH: usize = 1200;
 const MARGIN: usize = 16;
 const LINE_HEIGHT: usize = 24;
+const NOTICE_COLUMNS: usize = 140;
 
 /// One flame graph under the other, with no script, so that it shows wherever images do.
 pub(super) fn write(outline: &Outline<'_>, out: &mut impl Write) -> io::Result<()> {
@@ -26,7 +26,8 @@ pub(super) fn write(outline: &Outline<'_>, out: &mut impl Write) -> io::Result<(
             graphs.push((section, take_room(LINE_HEIGHT + height + MARGIN), height));
         }
     }
-    let notices = graphs.is_empty().then(|| NOTHING_TIMED.to_owned()).into_iter();
+    let empty = graphs.is_empty().then(|| valid_in_xml(&outline.profile.empty_notice()));
+    let notices = empty.iter().flat_map(|notice| wrap(notice, NOTICE_COLUMNS));
     let notices: Vec<(String, usize)> = notices
         .chain(outline.profile.left_out_notice())
         .map(|text| (text, take_room(LINE_HEIGHT)))

@@ -2,9 +2,6 @@
 
 use crate::text::layout::printable;
 
-pub(super) const NOTHING_TIMED: &str =
-    "No call was timed. The mode is off by default: set JAB_MODE=steps, or use `jab run`.";
-
 /// `text` with each of `characters` spelled out as `\u{..}`, as control characters are.
 pub(super) fn spell_out(text: &str, characters: &[char]) -> String {
     let mut spelled = String::with_capacity(text.len());

@@ -49,6 +49,8 @@ struct Saved<'a> {
     job: Option<Cow<'a, Job>>,
     #[serde(default)]
     epochs: Cow<'a, [Epoch]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    why_empty: Option<String>,
     timeline: Option<Cow<'a, Timeline>>,
 }
 
@@ -66,6 +68,7 @@ impl<'a> From<&'a Profile> for Saved<'a> {
             rank,
             job,
             epochs,
+            why_empty,
             processes,
         } = profile;
         Saved {
@@ -81,6 +84,7 @@ impl<'a> From<&'a Profile> for Saved<'a> {
             rank: rank.as_ref().map(Cow::Borrowed),
             job: job.as_ref().map(Cow::Borrowed),
             epochs: epochs.into(),
+            why_empty: why_empty.clone(),
             timeline: timeline.as_ref().map(Cow::Borrowed),
         }
     }
@@ -100,6 +104,7 @@ impl Saved<'_> {
             rank: self.rank.map(Cow::into_owned),
             job: self.job.map(Cow::into_owned),
             epochs: self.epochs.into(),
+            why_empty: self.why_empty,
             timeline: self.timeline.map(Cow::into_owned),
         }
     }

@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::flame::Flame;
-use super::text::{NOTHING_TIMED, phrases};
+use super::text::phrases;
 use crate::output::view::Outline;
 use crate::text::layout::printable;
 use crate::text::units::{bytes, count, duration};
@@ -88,8 +88,7 @@ fn headline_figures(outline: &Outline<'_>) -> Markup {
 
 fn findings(outline: &Outline<'_>) -> Markup {
     let profile = outline.profile;
-    let nothing_timed =
-        profile.rows.iter().all(|row| row.calls.is_none()).then(|| NOTHING_TIMED.to_owned());
+    let nothing_timed = profile.has_no_calls().then(|| profile.empty_notice());
     let notices = [("empty", nothing_timed), ("limit", outline.profile.left_out_notice())];
     let notices = notices.iter().filter_map(|(kind, message)| Some((*kind, message.as_ref()?)));
     let all: Vec<(&str, &String)> = notices
