@@ -1,6 +1,10 @@
 //! Counts stay exact and memory bounded under load. This is a binary of its own for the sake of its
 //! allocator. A release build runs the full sizes, and a debug build a hundredth or a tenth.
 
+#[allow(dead_code, reason = "it serves the main suite too")]
+#[path = "suite/sizes/programs.rs"]
+mod programs;
+
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, Mutex, MutexGuard, PoisonError, mpsc};
@@ -61,6 +65,19 @@ fn branch(x: u64) -> u64 {
 #[profile]
 fn double(x: &Array) -> Array {
     x + x
+}
+
+#[test]
+fn tracing_a_long_carry_through_inner_loops_takes_work_in_proportion() {
+    let _turn = alone();
+    let allocations = |len: usize| {
+        let (arrays, before) = (vec![Array::scalar(1.0_f32); len], heap().allocations);
+        let trace = |refused: &_| programs::handed_down_inside(&arrays, Some(refused)).0.item();
+        profile_mode!(false, { programs::up_to_xla(trace) });
+        heap().allocations - before
+    };
+    let [_, few, many] = [2, 50, 500].map(allocations);
+    assert!(many < 12 * few, "{few} and {many}");
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod measure;
 mod mode;
 mod models;
 mod module;
+mod nesting;
 mod ops;
 mod pattern;
 mod probe;

@@ -17,7 +17,7 @@ use crate::graph::{Kind, Passing, Step};
 use crate::report::{self, Pause};
 use crate::trace::{self, OpenGraph, Origin};
 use crate::tree::{self, Flattener, Leaves, Part, PartKind, Referent, Source, Structure};
-use crate::{Array, Error, ErrorKind, Mode, Tree, mode, run};
+use crate::{Array, Error, ErrorKind, Mode, Tree, mode, nesting, run};
 
 /// A function's body, traced for one signature.
 pub(super) struct Trace {
@@ -188,7 +188,7 @@ impl Arguments {
         let graph = OpenGraph::function(label.clone(), Some(mode).filter(|_| may_ask));
         let mut returned = Returned::default();
         let mut source = flat.structure.source_of(graph.inputs_like(&flat.arrays));
-        let succeeded = (lookup.body)(&mut source, &mut returned);
+        let succeeded = nesting::with_stack(|| (lookup.body)(&mut source, &mut returned));
         let only_for = Some(mode).filter(|_| graph.asked_mode());
         let Returned { flattener: Flattener { flat: returned, .. }, arguments } = returned;
         let mut traced = graph.finish(&returned.arrays);

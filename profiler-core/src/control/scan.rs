@@ -80,7 +80,7 @@ pub fn scan<C: Tree, X: Tree, Y: Tree>(
     }
 
     // The stacks are carried too, and each iteration writes its row in place.
-    next.extend(y.arrays.iter().map(|row| graph.input(stacked(row)).update_index(0, &index, row)));
+    next.extend(y.arrays.iter().map(|row| graph.input(stacked(row)).fill_row(&index, row)));
     let body = graph.finish(&next);
     let init: Leaves = carry.arrays.iter().cloned().chain(y.arrays.iter().map(blank)).collect();
     let mut last = emit_repeat(Array::on_host(len as i64), &init, body);

@@ -3,7 +3,7 @@
 use super::activity::{Wanted, those};
 use super::split::Split;
 use super::tape::{Pullback, replay};
-use super::zeros_like;
+use super::zero_gradient;
 use crate::graph::Region;
 use crate::tree::Leaves;
 use crate::{Array, cond};
@@ -41,7 +41,7 @@ pub(super) fn forward<'a>(
             let mut own = replay(&split.backward, &arguments).into_iter();
             let gradient = |position: usize| {
                 let own = captures.contains(&position).then(|| own.next()).flatten();
-                own.unwrap_or_else(|| zeros_like(&inputs[position]))
+                own.unwrap_or_else(|| zero_gradient(inputs[position].ty()))
             };
             let positions: Vec<usize> = (0..inputs.len()).collect();
             those(&wanted.inputs, &positions).map(gradient).collect::<Vec<_>>()

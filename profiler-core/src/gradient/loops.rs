@@ -3,7 +3,7 @@
 use super::activity::{self, Wanted, those};
 use super::split::Split;
 use super::tape::{Pullback, emit_like, replay};
-use super::zeros_like;
+use super::zero_gradient;
 use crate::call::site::Label;
 use crate::control::repeat_indexed;
 use crate::graph::{Graph, Node, Region};
@@ -30,7 +30,7 @@ pub(super) fn forward<'a>(
     inputs: &[Array],
     wanted: &Wanted,
 ) -> (Leaves, Pullback<'a>) {
-    let carried = activity::of_carry(node, wanted);
+    let carried = activity::of_carry(graph, node, wanted);
     let of_body = Wanted {
         inputs: [&[false], &carried[..], &wanted.inputs[body.captures.clone()]].concat(),
         outputs: carried.clone(),
@@ -84,7 +84,7 @@ impl<'a> Loop<'a> {
             let arguments = self.arguments(index, &state[..carried], inputs);
             let made = replay(graph, &arguments);
             let write = |(stack, origin): (&Array, &Origin)| {
-                stack.update_index(0, row(index), origin.pick(&arguments, &made))
+                stack.fill_row(&row(index), origin.pick(&arguments, &made))
             };
             let stacks = state[carried..].iter().zip(&changing).map(write);
             made[..carried].iter().cloned().chain(stacks).collect()
@@ -146,12 +146,15 @@ impl<'a> Loop<'a> {
         let (wanted, captures) = (&self.wanted, self.body.captures.clone());
         let mut seeds = seeds.iter();
         let seed = |(init, &has_seed): (&Array, &bool)| {
-            has_seed.then(|| seeds.next().cloned()).flatten().unwrap_or_else(|| zeros_like(init))
+            has_seed
+                .then(|| seeds.next().cloned())
+                .flatten()
+                .unwrap_or_else(|| zero_gradient(init.ty()))
         };
         let last: Leaves = self.init(inputs).iter().zip(&wanted.outputs).map(seed).collect();
         let sums = those(&wanted.inputs[captures.clone()], &inputs[captures.clone()]);
         let mut init: Leaves =
-            those(&self.carried, &last).chain(sums.map(|it| zeros_like(&it))).collect();
+            those(&self.carried, &last).chain(sums.map(|it| zero_gradient(it.ty()))).collect();
         let gradient_count = init.len();
         init.extend(state.iter().cloned());
 

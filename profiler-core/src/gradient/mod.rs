@@ -2,6 +2,9 @@
 //!
 //! Each operation's own rule is beside it, in `ops`. Steps, branches and loops are split into a
 //! forward pass that also gives what must be kept, and a backward pass that takes it.
+//!
+//! On its way, the gradient of a 16-bit float is `f32`. Any gradient may be a sum of many terms, and a
+//! sum of ones in `bf16` stops growing at 256.
 
 mod activity;
 mod branch;
@@ -10,19 +13,21 @@ mod split;
 mod step;
 mod tape;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 pub(crate) use activity::Wanted;
 pub(crate) use step::Passes;
 use tape::Tape;
 
+use crate::array::ArrayType;
 use crate::call::closure::ClosureStep;
 use crate::call::site::Label;
 use crate::control::flatten;
 use crate::error::Place;
 use crate::ops::checked;
 use crate::trace::{self, OpenGraph};
-use crate::{__site, Array, Tree};
+use crate::tree::Leaves;
+use crate::{__site, Array, DType, Tree};
 
 /// What the rule of an operation works from, for one of its operands. To use a value is to keep it
 /// from the forward pass.
@@ -33,6 +38,10 @@ pub(crate) struct Backward<'a> {
     pub(crate) result: &'a Array,
     /// Of the result.
     pub(crate) gradient: &'a Array,
+    /// For each operand, whether its gradient is wanted.
+    pub(crate) wanted: &'a [bool],
+    /// What the rule computes once for all operands.
+    pub(crate) shared: &'a OnceCell<Array>,
     sum: Cell<Option<Array>>,
 }
 
@@ -43,12 +52,25 @@ impl Backward<'_> {
 
     /// The operand's gradient so far, for a rule that adds to a small part of it in place.
     pub(crate) fn take_sum(&self) -> Array {
-        self.sum.take().unwrap_or_else(|| zeros_like(self.operand()))
+        self.sum.take().unwrap_or_else(|| zero_gradient(self.operand().ty()))
     }
 }
 
-fn zeros_like(array: &Array) -> Array {
-    Array::zeros(array.shape(), array.dtype())
+fn gradient_type(ty: &ArrayType) -> ArrayType {
+    ArrayType::new(ty.dtype.widened_float(), &ty.shape)
+}
+
+fn zero_gradient(ty: &ArrayType) -> Array {
+    Array::zeros(&ty.shape, ty.dtype.widened_float())
+}
+
+fn widened(array: &Array) -> Array {
+    converted(array, array.dtype().widened_float())
+}
+
+/// Spares the many arrays that have the type already the cost of an operation.
+fn converted(array: &Array, dtype: DType) -> Array {
+    if array.dtype() == dtype { array.clone() } else { array.astype(dtype) }
 }
 
 /// What [`value_and_grad`] can differentiate: a loss, or a loss and any auxiliary [`Tree`].
@@ -152,7 +174,9 @@ fn differentiate<T: Tree, V: Objective, R: Tree>(
     let tape =
         Tape::record(&traced.graph, &[&at.arrays[..], &traced.captures].concat(), &wanted, 0);
     let outputs = tape.outputs();
-    let gradients = tape.pull_back(&[Array::bit(true, loss.dtype())], &[]);
+    let gradients = tape.pull_back(&[Array::bit(true, loss.dtype().widened_float())], &[]);
+    let gradients: Leaves =
+        gradients.iter().zip(&at.arrays).map(|(it, of)| converted(it, of.dtype())).collect();
     let result = keep(value.structure.rebuild(outputs), at.with_arrays::<T>(gradients));
     match own_step {
         Some(step) => step.finish(&result),

@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 
 use super::activity::{Wanted, those};
+use super::gradient_type;
 use super::tape::Tape;
+use crate::Array;
 use crate::graph::{Graph, Var};
 use crate::trace::{OpenGraph, Origin, Traced};
 use crate::tree::Leaves;
@@ -28,10 +30,13 @@ impl Split {
         let own_outputs = outputs.len();
 
         let backward = OpenGraph::part("grad");
-        let seeds = backward.inputs_like(&those(&wanted.outputs, &outputs).collect::<Leaves>());
+        let gradients_of = |flags: &[bool], arrays: &[Array]| -> Leaves {
+            those(flags, arrays).map(|it| backward.input(gradient_type(it.ty()))).collect()
+        };
         let first = inputs.len() - invariant;
-        let summed: Leaves = those(&wanted.inputs[first..], &inputs[first..]).collect();
-        let gradients = tape.pull_back(&seeds, &backward.inputs_like(&summed));
+        let seeds = gradients_of(&wanted.outputs, &outputs);
+        let sums = gradients_of(&wanted.inputs[first..], &inputs[first..]);
+        let gradients = tape.pull_back(&seeds, &sums);
         let mut backward = backward.finish(&gradients);
         backward.drop_unused_captures();
 

@@ -1,15 +1,15 @@
 //! Plays a graph into the open trace, and then its gradient.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use foldhash::HashMap;
 
 use super::activity::{self, Wanted, those};
-use super::{Backward, branch, loops, step};
+use super::{Backward, branch, converted, loops, step, widened, zero_gradient};
 use crate::Array;
 use crate::graph::{Graph, Kind, Nature, Node, Primitive, Var};
-use crate::trace;
 use crate::tree::Leaves;
+use crate::{nesting, trace};
 
 /// The backward pass of a step, a branch or a loop. From the node's inputs, and the gradients of its
 /// wanted outputs, it gives the gradients of its wanted inputs.
@@ -55,7 +55,7 @@ impl<'a> Tape<'a> {
             let outputs = trace::as_written(node.written, || {
                 let Some(wanted) = wanted else { return emit_like(graph, node, &inputs) };
                 let nested = |(outputs, pullback)| (outputs, Rule::Nested(pullback));
-                let (outputs, rule) = match &node.kind {
+                let (outputs, rule) = nesting::with_stack(|| match &node.kind {
                     Kind::Primitive(primitive) => {
                         (emit_like(graph, node, &inputs), Rule::Primitive(&**primitive))
                     }
@@ -67,7 +67,7 @@ impl<'a> Tape<'a> {
                         nested(loops::forward(graph, node, body, &inputs, &wanted))
                     }
                     _ => refuse(node),
-                };
+                });
                 entries.push((node, wanted, rule));
                 outputs
             });
@@ -94,21 +94,16 @@ impl<'a> Tape<'a> {
                 let seeds: Leaves = those(&wanted.outputs, &node.outputs)
                     .map(|var| gradients.take(graph, var))
                     .collect();
-                let primitive = match rule {
-                    Rule::Primitive(primitive) => primitive,
-                    Rule::Nested(pullback) => {
-                        let pulled = pullback(&inputs, &seeds);
-                        return gradients.add_all(those(&wanted.inputs, &node.inputs), pulled);
+                match rule {
+                    Rule::Primitive(primitive) => {
+                        let result = &self.values.recall(&node.outputs[..1])[0];
+                        gradients
+                            .pull_through(node, primitive, &wanted, &inputs, result, &seeds[0]);
                     }
-                };
-                let result = &self.values.recall(&node.outputs[..1])[0];
-                for position in (0..inputs.len()).filter(|&position| wanted.inputs[position]) {
-                    let var = node.inputs[position];
-                    let sum = Cell::new(gradients.0.remove(&var));
-                    let at =
-                        Backward { operands: &inputs, position, result, gradient: &seeds[0], sum };
-                    let pulled = primitive.pull_back(&at).unwrap_or_else(|| refuse(node));
-                    gradients.add_all([var; 2], at.sum.take().into_iter().chain([pulled]));
+                    Rule::Nested(pullback) => {
+                        let pulled = nesting::with_stack(|| pullback(&inputs, &seeds));
+                        gradients.add_all(those(&wanted.inputs, &node.inputs), pulled);
+                    }
                 }
             });
         }
@@ -148,8 +143,30 @@ impl Gradients {
     }
 
     fn take(&mut self, graph: &Graph, var: Var) -> Array {
-        let ty = &graph.types[var];
-        self.0.remove(&var).unwrap_or_else(|| Array::zeros(&ty.shape, ty.dtype))
+        self.0.remove(&var).unwrap_or_else(|| zero_gradient(&graph.types[var]))
+    }
+
+    /// Adds to the gradients of an operation's operands, from the `gradient` of its `result`.
+    fn pull_through(
+        &mut self,
+        node: &Node,
+        primitive: &dyn Primitive,
+        wanted: &Wanted,
+        operands: &[Array],
+        result: &Array,
+        gradient: &Array,
+    ) {
+        let cast = if primitive.pulls_back_narrow() { Array::clone } else { widened };
+        let (operands, result) = (&operands.iter().map(cast).collect::<Leaves>(), &cast(result));
+        let (gradient, shared) = (&converted(gradient, result.dtype()), &OnceCell::new());
+        let wanted = &wanted.inputs[..];
+        for position in (0..operands.len()).filter(|&position| wanted[position]) {
+            let var = node.inputs[position];
+            let sum = Cell::new(self.0.remove(&var));
+            let at = Backward { operands, position, result, gradient, wanted, shared, sum };
+            let pulled = primitive.pull_back(&at).unwrap_or_else(|| refuse(node));
+            self.add_all([var; 2], at.sum.take().into_iter().chain([widened(&pulled)]));
+        }
     }
 }
 

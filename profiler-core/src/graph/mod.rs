@@ -1,6 +1,6 @@
 //! What tracing yields: operations in order, with steps, loops and branches kept as nodes.
 
-mod carry;
+mod flow;
 mod print;
 mod prune;
 mod rewrite;
@@ -9,7 +9,7 @@ mod step;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use carry::Direction;
+pub(crate) use flow::{Direction, Flow, Passable};
 use foldhash::{HashMap, HashSet};
 pub(crate) use rewrite::{Builder, Flatten, Rewrite};
 use smallvec::SmallVec;
@@ -50,6 +50,11 @@ pub(crate) trait Primitive: std::fmt::Display + Send + Sync {
     /// The gradient of one float operand, from that of the first result. `None` if there is no rule.
     fn pull_back(&self, _at: &Backward<'_>) -> Option<Array> {
         None
+    }
+
+    /// Whether the rule works in the operands' own type. Any other gets 16-bit floats as `f32`.
+    fn pulls_back_narrow(&self) -> bool {
+        false
     }
 
     /// Whether the gradient is zero everywhere, so that what made the operands needs none.
@@ -154,6 +159,17 @@ impl Node {
         Node::new(Kind::Probe(site), Vars::new(), Vars::new())
     }
 
+    fn depth(&self) -> usize {
+        match &self.kind {
+            Kind::Step(step) => 1 + step.graph.depth,
+            Kind::Repeat { body } => 1 + body.graph.depth,
+            Kind::While { test: a, body: b } | Kind::Cond { if_true: a, if_false: b } => {
+                1 + a.graph.depth.max(b.graph.depth)
+            }
+            _ => 0,
+        }
+    }
+
     pub(crate) fn contents(&self) -> Contents {
         match &self.kind {
             Kind::Constant(_) | Kind::Primitive(_) => Contents::default(),
@@ -175,6 +191,8 @@ pub(crate) struct Graph {
     pub(crate) nodes: Vec<Node>,
     pub(crate) outputs: Vec<Var>,
     pub(crate) contents: Contents,
+    /// How deep its steps, loops and branches nest.
+    pub(crate) depth: usize,
 }
 
 impl Graph {
@@ -187,7 +205,8 @@ impl Graph {
     ) -> Graph {
         let nodes = without_dead(nodes, &outputs);
         let contents = nodes.iter().map(Node::contents).fold(Contents::default(), Contents::or);
-        Graph { types, inputs, nodes, outputs, contents }
+        let depth = nodes.iter().map(Node::depth).max().unwrap_or(0);
+        Graph { types, inputs, nodes, outputs, contents, depth }
     }
 
     /// Makes a graph of some of another's nodes, which gives those of their values that are

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{Graph, Kind, Region, Step, Var};
+use crate::nesting;
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -58,7 +59,7 @@ impl Printer {
             let inputs = read(&names, &node.inputs);
             let declared = self.declare(graph, &node.outputs, &mut names);
             let start = if declared.is_empty() { declared } else { declared + " = " };
-            self.node(&start, &node.kind, &inputs, node.outputs.len())?;
+            nesting::with_stack(|| self.node(&start, &node.kind, &inputs, node.outputs.len()))?;
         }
         self.line(format_args!(
             "{}",

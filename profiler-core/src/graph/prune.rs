@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Contents, Direction, Graph, Kind, Node, Region, Var, Vars};
+use super::{Contents, Direction, Flow, Graph, Kind, Node, Passable, Region, Var, Vars};
 
 impl Graph {
     /// The same inputs, and only what leads to the `needed` outputs or has an effect.
@@ -84,7 +84,9 @@ fn pruned_body(body: &Graph, first: usize, needed: &mut Vec<bool>) -> Graph {
         if widened == *needed {
             return pruned;
         }
-        *needed = widened;
-        body.follow_carry(first, needed, Direction::Backwards, |_| true, |_| true);
+        let (all, carry) =
+            (Passable { operation: |_| true, value: |_| true }, &body.inputs[first..]);
+        let reached = Flow::of_body(body, first, Direction::Backwards, all).reach(carry, &widened);
+        *needed = carry[..widened.len()].iter().map(|&var| reached[var]).collect();
     }
 }

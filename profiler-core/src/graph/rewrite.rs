@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Contents, Graph, Kind, Node, Region, Step, Var, Vars};
 use crate::array::ArrayType;
+use crate::nesting;
 
 pub(crate) trait Rewrite: Sized {
     /// Adds what replaces one call of `step`, and gives its outputs.
@@ -52,14 +53,14 @@ impl Builder {
         graph.inputs.iter().zip(arguments).for_each(|(&old, &new)| renamed[old] = new);
         for node in &graph.nodes {
             let inputs = node.inputs.iter().map(|&var| renamed[var]).collect();
-            let outputs = match &node.kind {
+            let outputs = nesting::with_stack(|| match &node.kind {
                 Kind::Step(step) => rule.step(self, step, inputs),
                 other => self.push(
                     other.with_stepped_regions(|inner| rule.rewrite(inner)),
                     inputs,
                     graph.types_of(&node.outputs),
                 ),
-            };
+            });
             node.outputs.iter().zip(outputs).for_each(|(&old, new)| renamed[old] = new);
         }
         graph.outputs.iter().map(|&var| renamed[var]).collect()
@@ -82,7 +83,7 @@ impl Graph {
             Some(Node { kind, ..node.clone() })
         };
         let flat = Flatten.rewrite(self);
-        let nodes = flat.nodes.iter().filter_map(silenced).collect();
+        let nodes = nesting::with_stack(|| flat.nodes.iter().filter_map(silenced).collect());
         Graph::new(flat.types, flat.inputs, nodes, flat.outputs)
     }
 }

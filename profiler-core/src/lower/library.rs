@@ -8,7 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::emitter::Tensor;
-use super::{Emitter, Foreign, PREFIX_MARK, Value};
+use super::{Emitter, Foreign, PREFIX_MARK, Value, list, types_of};
 use crate::array::ArrayType;
 
 #[derive(Default)]
@@ -17,6 +17,8 @@ pub(super) struct Library {
     /// Equal code is shared, so that its address tells it apart.
     addresses: Numbered<usize>,
     identities: Numbered<ArrayType>,
+    /// The identity functions that stay calls, by the types of their values.
+    barriers: Numbered<Vec<ArrayType>>,
 }
 
 impl Library {
@@ -26,8 +28,15 @@ impl Library {
             .zip(&self.foreign)
             .map(|(number, code)| code.functions.replace(PREFIX_MARK, &format!("module{number}.")));
         let identities = (0..).zip(self.identities.in_order());
+        let barriers = (0..).zip(self.barriers.in_order()).map(|(at, types)| {
+            let declared = (0..).zip(types).map(|(at, ty)| format!("%x{at}: {}", Tensor(ty)));
+            let (declared, values) = (list(declared), list((0..types.len()).map(|at| format!("%x{at}"))));
+            let types = list(types.iter().map(Tensor));
+            format!("func.func private @barrier{at}({declared}) -> ({types}) {{ return {values} : {types} }}\n")
+        });
         foreign
             .chain(identities.map(|(at, ty)| identity_function(&format!("@same{at}"), Tensor(ty))))
+            .chain(barriers)
     }
 
     pub(super) fn kernels(&self) -> Vec<String> {
@@ -79,5 +88,25 @@ impl Emitter {
         let number = self.library.identities.number(value.ty.clone());
         let callee = format_args!("callee = @same{number}");
         self.value("func.call", slice::from_ref(value), callee, &value.ty)
+    }
+
+    /// Passes values through an identity function that XLA may not inline, so that they are in memory.
+    /// An `optimization_barrier` would not do, since the plugin removes those before it fuses.
+    pub(crate) fn hide_from_fusion(&mut self, values: &[Value]) -> Vec<Value> {
+        let types = types_of(values);
+        let number = self.library.barriers.number(types.clone());
+        self.call_apart(&format!("@barrier{number}"), values, &types)
+    }
+
+    /// Calls a function that XLA may not inline.
+    pub(super) fn call_apart(
+        &mut self,
+        name: &str,
+        inputs: &[Value],
+        outputs: &[ArrayType],
+    ) -> Vec<Value> {
+        let attributes =
+            format!("callee = {name}, mhlo.frontend_attributes = {{inlineable = \"false\"}}");
+        self.op("func.call", inputs, attributes, outputs)
     }
 }

@@ -13,10 +13,10 @@ use jab_profiler_pjrt::HOST_CALL_TARGET;
 use library::Library;
 pub(crate) use library::{Numbered, identity_function};
 
-use crate::DType;
 use crate::array::ArrayType;
 use crate::call::site::Label;
 use crate::graph::{Callback, Graph, Kind, Nature, Node, Primitive};
+use crate::{DType, nesting};
 
 const MAIN: &str = "@main";
 
@@ -156,10 +156,7 @@ impl Lowering {
         self.library = std::mem::take(&mut out.library);
         self.function(&format!("private {name}"), graph, &[], true);
         out.library = std::mem::take(&mut self.library);
-        let attributes =
-            format!("callee = {name}, mhlo.frontend_attributes = {{inlineable = \"false\"}}");
-        let mut results =
-            out.op("func.call", &inputs, attributes, &[&[token_type()], outputs].concat());
+        let mut results = out.call_apart(&name, &inputs, &[&[token_type()], outputs].concat());
         self.token = Some(results.remove(0));
         results
     }
@@ -174,7 +171,8 @@ impl Lowering {
         }
         for node in &graph.nodes {
             let outputs: Vec<ArrayType> = graph.types_of(&node.outputs).collect();
-            let results = self.node(out, node, &read(&values, &node.inputs), &outputs);
+            let inputs = read(&values, &node.inputs);
+            let results = nesting::with_stack(|| self.node(out, node, &inputs, &outputs));
             for (&var, result) in node.outputs.iter().zip(results) {
                 values[var] = Some(result);
             }

@@ -41,6 +41,11 @@ impl Primitive for DotGeneral {
         out.op("stablehlo.dot_general", inputs, attributes, outputs)
     }
 
+    /// A product sums in `f32` by itself, and accelerators are much faster at narrow ones.
+    fn pulls_back_narrow(&self) -> bool {
+        true
+    }
+
     fn pull_back(&self, at: &Backward<'_>) -> Option<Array> {
         let (own, other) = (at.position, 1 - at.position);
         let side = |pairs: &[(usize, usize)], side: usize| -> Vec<usize> {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::shape::{broadcast, broadcast_together};
+use super::store::stored;
 use super::{Checked, Given, apply, checked, emit, ensure, same_dtype};
 use crate::array::ArrayType;
 use crate::gradient::Backward;
@@ -134,10 +135,19 @@ const CONVERT: Elementwise = Elementwise(
     Gradient::Other(|at| Some(at.gradient.astype(at.operand().dtype()))),
 );
 
-/// The operand that is the result gets the gradient, and two that tie get half each.
-const CHOICE: Gradient = Gradient::Pair(|a, b, chosen, g| {
-    [a, b].map(|x| a.eq(b).select(g * 0.5, x.eq(chosen).select(g, 0)))
-});
+/// The operand that `wins` or ties gets the gradient, and two that tie get half each. The operands are
+/// compared with each other, since the result need not equal either when that is computed again.
+fn pull_back_choice(at: &Backward<'_>, wins: fn(&Array, &Array) -> Array) -> Option<Array> {
+    // Bit 0 is set where the first operand has a share, and bit 1 where the second has.
+    let sharers = at.shared.get_or_init(|| {
+        let (a, b) = (&at.operands[0], &at.operands[1]);
+        let sharers = wins(a, b).select(1_u8, 0_u8) | wins(b, a).select(2_u8, 0_u8);
+        // Near a tie, two kernels could each give all of the gradient to another operand.
+        if at.wanted == [true; 2] { stored(&sharers) } else { sharers }
+    });
+    let whole = sharers.eq(1_u8 << at.position).select(at.gradient, 0);
+    Some(sharers.eq(3).select(at.gradient * 0.5, whole))
+}
 
 macro_rules! comparisons {
     ($($name:ident $direction:literal $symbol:literal)*) => {
@@ -214,14 +224,16 @@ impl Array {
     /// The larger of each pair, or NaN if either is.
     #[track_caller]
     pub fn maximum(&self, other: impl Operand) -> Array {
-        let maximum = Elementwise("stablehlo.maximum", CHOICE);
+        let gradient = Gradient::Other(|at| pull_back_choice(at, |a, b| a.ge(b)));
+        let maximum = Elementwise("stablehlo.maximum", gradient);
         binary("maximum", maximum, Domain::Any, self, &self.meet("maximum", other))
     }
 
     /// The smaller of each pair, or NaN if either is.
     #[track_caller]
     pub fn minimum(&self, other: impl Operand) -> Array {
-        let minimum = Elementwise("stablehlo.minimum", CHOICE);
+        let gradient = Gradient::Other(|at| pull_back_choice(at, |a, b| a.le(b)));
+        let minimum = Elementwise("stablehlo.minimum", gradient);
         binary("minimum", minimum, Domain::Any, self, &self.meet("minimum", other))
     }
 

@@ -16,6 +16,7 @@ mod shape;
 mod slice;
 mod sort;
 mod stop;
+mod store;
 
 use std::sync::Arc;
 

@@ -2,6 +2,7 @@ use std::fmt;
 
 use super::elementwise::Domain;
 use super::shape::{untranspose, without_axes};
+use super::store::stored;
 use super::{Axes, Axis, Checked, apply, axis, emit, ensure};
 use crate::array::ArrayType;
 use crate::gradient::Backward;
@@ -93,12 +94,14 @@ impl Primitive for Reduce {
         Some(match self.fold {
             Fold::Sum => restored(at.gradient).broadcast_to(x.shape()),
             Fold::Product => restored(at.gradient) * product_of_others(x, &self.axes),
-            // Elements that tie share it.
+            // Elements that tie share it. The extreme is found again, among the very values that
+            // it is compared with.
             Fold::Max | Fold::Min => {
-                let is_chosen = x.eq(restored(at.result));
-                let wide = x.dtype().widened_float();
-                let share = at.gradient.astype(wide) / is_chosen.sum_axis(&self.axes).astype(wide);
-                is_chosen.select(restored(&share.astype(x.dtype())), 0)
+                let x = stored(x);
+                let best = reduce(self.fold, &x, self.axes.clone()).ok()?;
+                let is_chosen = x.eq(restored(&best));
+                let share = at.gradient / is_chosen.sum_axis(&self.axes).astype(x.dtype());
+                is_chosen.select(restored(&share), 0)
             }
         })
     }

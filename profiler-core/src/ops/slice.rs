@@ -5,6 +5,7 @@ use std::ops::{Bound, RangeBounds};
 
 use super::index::{as_index, wrap_negative};
 use super::shape::{reshape, spread, without_axes};
+use super::store::{stored, stored_after};
 use super::{Axis, Checked, Given, apply, axis, checked, emit, ensure, same_dtype};
 use crate::array::{ArrayType, Shape};
 use crate::gradient::Backward;
@@ -21,7 +22,17 @@ enum Slice {
     /// Operands: the array, then a start for each axis.
     Dynamic,
     /// Operands: the array, the update, then a start for each axis.
-    DynamicUpdate,
+    DynamicUpdate(Update),
+}
+
+/// The kinds differ in what their gradients cost. A loop can change a large carry in place only if it
+/// does not read the old elements too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Update {
+    Replace,
+    /// Replaces zeros that no gradient is wanted of, so that none has to be cleared.
+    Fill,
+    Add,
 }
 
 impl fmt::Display for Slice {
@@ -31,7 +42,8 @@ impl fmt::Display for Slice {
                 write!(f, "slice[from={starts:?}, to={limits:?}, by={strides:?}]")
             }
             Slice::Dynamic => f.write_str("dynamic_slice"),
-            Slice::DynamicUpdate => f.write_str("dynamic_update_slice"),
+            Slice::DynamicUpdate(Update::Add) => f.write_str("dynamic_add_to_slice"),
+            Slice::DynamicUpdate(_) => f.write_str("dynamic_update_slice"),
         }
     }
 }
@@ -40,12 +52,12 @@ impl Primitive for Slice {
     fn nature(&self) -> Nature {
         match self {
             Self::Static { .. } | Self::Dynamic => Nature::View,
-            Self::DynamicUpdate => Nature::Reduction,
+            Self::DynamicUpdate(_) => Nature::Reduction,
         }
     }
 
     fn reuses_operand(&self) -> bool {
-        matches!(self, Self::DynamicUpdate)
+        matches!(self, Self::DynamicUpdate(_))
     }
 
     fn lower(&self, out: &mut Emitter, inputs: &[Value], outputs: &[ArrayType]) -> Vec<Value> {
@@ -61,7 +73,15 @@ impl Primitive for Slice {
                 "stablehlo.dynamic_slice",
                 format!("slice_sizes = {}", i64_array(&outputs[0].shape)),
             ),
-            Self::DynamicUpdate => ("stablehlo.dynamic_update_slice", String::new()),
+            Self::DynamicUpdate(Update::Add) => {
+                let (whole, term, starts) = (&inputs[..1], &inputs[1], &inputs[2..]);
+                let part = std::slice::from_ref(&term.ty);
+                let old = Self::Dynamic.lower(out, &[whole, starts].concat(), part).remove(0);
+                let sum = out.elementwise("stablehlo.add", &[&old, term]);
+                let inputs = [whole, &[sum], starts].concat();
+                return Self::DynamicUpdate(Update::Replace).lower(out, &inputs, outputs);
+            }
+            Self::DynamicUpdate(_) => ("stablehlo.dynamic_update_slice", String::new()),
         };
         out.op(name, inputs, attributes, outputs)
     }
@@ -72,19 +92,29 @@ impl Primitive for Slice {
             Self::Static { starts, strides, .. } => {
                 spread(gradient, at.operand().shape(), starts, strides)
             }
-            Self::Dynamic => {
-                let (sum, starts) = (at.take_sum(), &at.operands[1..]);
-                write(&sum, &(read(&sum, starts, gradient.shape()).ok()? + gradient), starts)
-            }
-            Self::DynamicUpdate => {
-                let (sizes, starts) = (at.operands[1].shape(), &at.operands[2..]);
-                match at.position {
-                    0 => write(gradient, &Array::zeros(sizes, gradient.dtype()), starts),
-                    _ => read(gradient, starts, sizes),
-                }
-            }
+            Self::Dynamic => write(Update::Add, &at.take_sum(), gradient, &at.operands[1..]),
+            Self::DynamicUpdate(Update::Replace) => return pull_back_replacement(at),
+            Self::DynamicUpdate(_) if at.position == 0 => Ok(gradient.clone()),
+            Self::DynamicUpdate(_) => read(gradient, &at.operands[2..], at.operand().shape()),
         };
         pulled.ok()
+    }
+}
+
+/// The update gets its part of the gradient, and the array the rest. That part is read before it is
+/// cleared, or else XLA would copy the whole gradient in order to read it later.
+fn pull_back_replacement(at: &Backward<'_>) -> Option<Array> {
+    let (sizes, starts) = (at.operands[1].shape(), &at.operands[2..]);
+    let mut part = read(at.gradient, starts, sizes).ok()?;
+    let mut zeros = Array::zeros(sizes, part.dtype());
+    if at.wanted[..2] == [true; 2] {
+        part = at.shared.get_or_init(|| stored(&part)).clone();
+        zeros = stored_after(&zeros, &[&part]);
+    }
+    if at.position == 0 {
+        write(Update::Replace, at.gradient, &zeros, starts).ok()
+    } else {
+        Some(part)
     }
 }
 
@@ -115,10 +145,16 @@ fn read(x: &Array, starts: &[Array], sizes: &[usize]) -> Checked<Array> {
     emit(Slice::Dynamic, &inputs, ArrayType::new(x.dtype(), sizes))
 }
 
-fn write(x: &Array, update: &Array, starts: &[Array]) -> Checked<Array> {
+fn write(kind: Update, x: &Array, update: &Array, starts: &[Array]) -> Checked<Array> {
     same_dtype(x, update)?;
     let inputs: Vec<&Array> = [x, update].into_iter().chain(starts).collect();
-    emit(Slice::DynamicUpdate, &inputs, x.ty().clone())
+    emit(Slice::DynamicUpdate(kind), &inputs, x.ty().clone())
+}
+
+fn write_one(kind: Update, x: &Array, axis: usize, index: &Array, value: &Array) -> Checked<Array> {
+    let (starts, sizes) = one_along(x, axis, index)?;
+    let value = super::shape::broadcast(value, &without_axes(&sizes, &[axis]))?;
+    write(kind, x, &reshape(&value, &sizes)?, &starts)
 }
 
 /// A Rust integer is checked now, and still passed as data, so that each value needs no build.
@@ -202,9 +238,15 @@ impl Array {
         let name = "update_index";
         let (axis, index) = checked(name, &[self], checked_index(self, axis, index));
         apply(name, &[self, &index, &self.meet(name, value)], |all| {
-            let (starts, sizes) = one_along(&all[0], axis, &all[1])?;
-            let value = super::shape::broadcast(&all[2], &without_axes(&sizes, &[axis]))?;
-            write(&all[0], &reshape(&value, &sizes)?, &starts)
+            write_one(Update::Replace, &all[0], axis, &all[1], &all[2])
+        })
+    }
+
+    /// Writes a row of a stack that a loop fills: it began as zeros, and each row is written once.
+    #[track_caller]
+    pub(crate) fn fill_row(&self, index: &Array, row: &Array) -> Array {
+        apply("update_index", &[self, index, row], |all| {
+            write_one(Update::Fill, &all[0], 0, &all[1], &all[2])
         })
     }
 
@@ -224,7 +266,8 @@ impl Array {
         let starts: Vec<Array> = starts.iter().map(|start| Given::of(start).into_array()).collect();
         let inputs: Vec<&Array> = [self, update].into_iter().chain(&starts).collect();
         apply("dynamic_update_slice", &inputs, |all| {
-            write(&all[0], &all[1], &dynamic_starts(&all[0], &all[2..], all[1].shape())?)
+            let starts = dynamic_starts(&all[0], &all[2..], all[1].shape())?;
+            write(Update::Replace, &all[0], &all[1], &starts)
         })
     }
 }

@@ -8,6 +8,7 @@ use jab_profiler_pjrt::Executable;
 use crate::cache::Cache;
 use crate::graph::{Flatten, Graph, Kind, Nature, Node, Rewrite, Var};
 use crate::lower::lower;
+use crate::nesting;
 use crate::runtime::Target;
 use crate::runtime::work::Work;
 
@@ -36,7 +37,7 @@ pub(super) fn has_indirect_slice(graph: &Graph) -> bool {
     graph.nodes.iter().any(|node| match &node.kind {
         Kind::Step(step) => {
             node.outputs.iter().for_each(|&var| is_fused[var] = true);
-            has_indirect_slice(&step.graph)
+            nesting::with_stack(|| has_indirect_slice(&step.graph))
         }
         Kind::Primitive(primitive) if let Some(code) = primitive.foreign() => {
             node.outputs.iter().for_each(|&var| is_fused[var] = true);

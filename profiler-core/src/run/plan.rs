@@ -10,7 +10,7 @@ use crate::call::site::Label;
 use crate::graph::{Callback, Contents, Graph, Kind, Node, Passing, Region, Step, Var};
 use crate::runtime::Target;
 use crate::runtime::work::Work;
-use crate::{Array, Result};
+use crate::{Array, Result, nesting};
 
 /// A value's place while a plan runs. The inputs come first.
 pub(super) type Slot = usize;
@@ -88,7 +88,7 @@ impl Plan {
         let mut start = 0;
         for (index, node) in graph.nodes.iter().enumerate().filter(|(_, node)| is_cut(node)) {
             planner.fuse(start..index)?;
-            let action = planner.host_action(node, index)?;
+            let action = nesting::with_stack(|| planner.host_action(node, index))?;
             planner.push(action, &node.inputs, &node.outputs, index);
             start = index + 1;
         }

@@ -8,7 +8,7 @@ use super::plan::{Action, Instruction, Plan, Read, RegionPlan};
 use super::{Program, Run};
 use crate::report::TimedCall;
 use crate::tree::Leaves;
-use crate::{Array, Result};
+use crate::{Array, Result, nesting};
 
 type Slots = SmallVec<[Option<Array>; 12]>;
 
@@ -29,7 +29,7 @@ impl Plan {
             Some(program) => {
                 program.run(inputs, run.target, run.wait(), &mut run.clock.borrow_mut())
             }
-            None => self.walk(inputs, run),
+            None => nesting::with_stack(|| self.walk(inputs, run)),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::call::site::Label;
 use crate::error::Place;
 use crate::graph::{Kind, Written};
 use crate::tree::Leaves;
-use crate::{Array, Mode};
+use crate::{Array, Mode, nesting};
 
 thread_local! {
     /// Without a destructor, so that arrays work while the thread's other locals are destroyed.
@@ -44,6 +44,7 @@ pub(crate) struct OpenGraph {
 
 impl OpenGraph {
     fn open(subject: Subject) -> OpenGraph {
+        check_depth(with_frames(|frames| frames.len()), &subject);
         let subject = Arc::new(subject);
         with_frames(|frames| frames.push(Frame::new(Arc::clone(&subject))));
         crate::mode::update_mask();
@@ -81,8 +82,19 @@ impl OpenGraph {
     pub(crate) fn finish(self, outputs: &[Array]) -> Traced {
         check_usable(outputs, &format_args!("the result of {}", self.subject));
         let frame = with_top(|frame| std::mem::replace(frame, Frame::new(self.subject.clone())));
-        frame.finish(outputs)
+        let traced = frame.finish(outputs);
+        check_depth(traced.graph.depth, &self.subject);
+        traced
     }
+}
+
+fn check_depth(depth: usize, subject: &Subject) {
+    assert!(
+        depth <= nesting::DEEPEST,
+        "steps, loops and branches nest over {} deep at {subject}. Write the recursion as a loop, or \
+         leave `#[profile]` off the function that calls itself",
+        nesting::DEEPEST,
+    );
 }
 
 impl Drop for OpenGraph {

@@ -1,7 +1,9 @@
 //! Gradients against central differences in `f64`.
 
 mod control;
+mod cost;
 mod operations;
+mod rounding;
 mod steps;
 
 use jab_profiler::prelude::*;

@@ -4,10 +4,12 @@ mod programs;
 
 use jab_profiler::Module;
 use jab_profiler::prelude::*;
-use programs::{Form, Program, handed_down, triple, up_to_xla};
+use programs::{Form, Program, handed_down, handed_down_inside, triple, up_to_xla};
 use tempfile::tempdir;
 
-use crate::support::{MODES, altered_plugin, assert_contains, child, passes, profiled, values};
+use crate::support::{
+    MODES, altered_plugin, assert_contains, child, panic_message, passes, profiled, values,
+};
 
 /// An eighth of what a thread has by default. XLA needs over 64 KiB for the smallest module.
 fn on_a_small_stack(work: impl FnOnce() + Send) {
@@ -123,14 +125,41 @@ fn values_are_followed_down_a_long_carry() {
 }
 
 #[test]
-fn steps_nest_a_hundred_deep_on_an_ordinary_thread() {
+fn values_are_followed_down_a_carry_through_inner_loops_and_branches() {
+    let (value, gradients) = handed_down_inside(&[1_f32, 2.0, 3.0].map(Array::scalar), None);
+    assert_eq!(values::<f32>(&value), [3.0]);
+    assert_eq!(gradients.iter().flat_map(values::<f32>).collect::<Vec<_>>(), [0.0, 0.0, 1.0]);
+}
+
+#[profile]
+fn nested(x: &Array, depth: usize) -> Array {
+    if depth == 0 { x.clone() } else { nested(x, depth - 1) + x }
+}
+
+#[test]
+fn steps_nest_up_to_the_limit_on_an_ordinary_thread() {
     #[profile]
-    fn nested(x: &Array, depth: usize) -> Array {
-        if depth == 0 { x.clone() } else { nested(x, depth - 1) + x }
+    fn with_slope(x: &Array, depth: usize) -> (Array, Array) {
+        value_and_grad(x, |x| nested(x, depth))
     }
-    for mode in MODES {
-        assert_eq!(values::<i32>(&profiled(mode, || nested(&Array::scalar(1), 100)).0), [101]);
+    let one = Array::scalar(1_f32);
+    for (mode, depth) in [(Mode::Off, 990), (Mode::Steps, 400), (Mode::Probes, 300)] {
+        let ((value, slope), profile) = profiled(mode, || with_slope(&one, depth));
+        assert_eq!([value, slope].map(|it| values::<f32>(&it)[0]), [depth as f32 + 1.0; 2]);
+        let deepest = profile.rows.iter().map(|row| row.path.len()).max();
+        assert_eq!(deepest, Some(if mode == Mode::Off { 1 } else { 128 }));
+        assert_contains(&profile.to_string(), &["with_slope"]);
     }
+}
+
+#[test]
+fn deeper_steps_are_refused_also_if_their_traces_are_at_hand() {
+    let one = Array::scalar(1);
+    let refusal = |depth| panic_message(|| nested(&one, depth));
+    assert_contains(&refusal(usize::MAX), &["nest over 1000 deep at `nested`"]);
+    let (_, listings) = jab_profiler::inspect(|| nested(&one, 600));
+    assert_eq!(listings[0].graph().matches("step nested").count(), 600);
+    assert_contains(&refusal(1200), &["nest over 1000 deep at `nested`"]);
 }
 
 #[test]

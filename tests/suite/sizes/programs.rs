@@ -134,3 +134,21 @@ pub(crate) fn handed_down(
         value_and_grad(&arrays, |it| repeat(count, it.clone(), iteration).remove(0));
     (last.map_or(first.clone(), |last| last.call(&[&first]).remove(0)), gradients)
 }
+
+/// Two iterations that each move every array up by one, through a loop or a branch of its own. Gives
+/// the first, and its gradient.
+#[profile]
+#[allow(dead_code, reason = "the benchmarks have the form without inner loops")]
+pub(crate) fn handed_down_inside(arrays: &[Array], last: Option<&Module>) -> (Array, Vec<Array>) {
+    let through = |(at, x): (usize, &Array)| match at % 2 {
+        0 => repeat(2, x.clone(), |x| -x),
+        _ => cond(&x.gt(0), || x.abs(), || x * 2),
+    };
+    let iteration = |mut arrays: Vec<Array>| {
+        arrays.rotate_left(1);
+        arrays.iter().enumerate().map(through).collect()
+    };
+    let (first, gradients) =
+        value_and_grad(&arrays, |it| repeat(2, it.clone(), iteration).remove(0));
+    (last.map_or(first.clone(), |last| last.call(&[&first]).remove(0)), gradients)
+}
