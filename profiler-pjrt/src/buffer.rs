@@ -1,5 +1,8 @@
+use std::sync::{Arc, OnceLock};
+
 use crate::sys::{self, Handle};
-use crate::{Error, Event, Plugin, Result};
+use crate::view::Viewed;
+use crate::{Device, Error, Event, Plugin, Result};
 
 /// The element types, numbered as in PJRT.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,9 +51,11 @@ impl ElementType {
 /// An array in a device's memory. Once it has been donated, every use of it is an error.
 #[derive(Debug)]
 pub struct Buffer {
-    plugin: &'static Plugin,
+    pub(crate) plugin: &'static Plugin,
     pub(crate) client: Handle,
     pub(crate) handle: Handle,
+    /// Owns the handle once there has been a view.
+    pub(crate) viewed: OnceLock<Arc<Viewed>>,
 }
 
 // SAFETY: a buffer is tied to no thread, and its client is never destroyed.
@@ -67,7 +72,7 @@ impl Buffer {
         client: Handle,
         handle: Handle,
     ) -> Buffer {
-        Buffer { plugin, client, handle }
+        Buffer { plugin, client, handle, viewed: OnceLock::new() }
     }
 
     /// The event that fires when the buffer's contents are there.
@@ -78,6 +83,19 @@ impl Buffer {
         unsafe {
             self.plugin.call(&mut args)?;
             Ok(Event::from_handle(self.plugin, args.event))
+        }
+    }
+
+    /// Starts a copy to another `device` of the same client.
+    pub fn copy_to(&self, device: &Device) -> Result<Buffer> {
+        device.check_belongs_to(self.client);
+        let (buffer, dst_device) = (self.handle, device.handle);
+        let mut args =
+            sys::PJRT_Buffer_CopyToDevice_Args { buffer, dst_device, ..Default::default() };
+        // SAFETY: we own the buffer, and the copy that is returned.
+        unsafe {
+            self.plugin.call(&mut args)?;
+            Ok(Buffer::from_handle(self.plugin, self.client, args.dst_buffer))
         }
     }
 
@@ -121,8 +139,20 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let mut args = sys::PJRT_Buffer_Destroy_Args { buffer: self.handle, ..Default::default() };
-        // SAFETY: we own the buffer. Executions that still use its memory keep that alive.
-        let _ = unsafe { self.plugin.call(&mut args) };
+        if self.viewed.get().is_none() {
+            // SAFETY: we own the buffer.
+            unsafe { destroy(self.plugin, self.handle) }
+        }
     }
+}
+
+/// Executions that still use the buffer's memory keep that alive.
+///
+/// # Safety
+///
+/// The caller owns `buffer`, which `plugin` made, and does not use it again.
+pub(crate) unsafe fn destroy(plugin: &Plugin, buffer: Handle) {
+    // SAFETY: the caller's promise.
+    let _ =
+        unsafe { plugin.call(&mut sys::PJRT_Buffer_Destroy_Args { buffer, ..Default::default() }) };
 }

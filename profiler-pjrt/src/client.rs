@@ -1,16 +1,19 @@
+use std::sync::OnceLock;
+
+use crate::activity::Activity;
 use crate::sys::{self, Handle};
-use crate::{
-    Buffer, ElementType, Error, Event, Executable, Plugin, Result, compile_options, host_call,
-};
+use crate::{Buffer, ElementType, Error, Event, Plugin, Result, host_call};
 
 /// A connection to a plugin's devices. It is never closed, so what it creates cannot outlive it.
 #[derive(Debug)]
 pub struct Client {
     plugin: &'static Plugin,
-    handle: Handle,
+    pub(crate) handle: Handle,
     platform: String,
     devices: Vec<Device>,
     host_calls: bool,
+    /// Whether its results are right without the flags that it does not know.
+    pub(crate) fault_check: OnceLock<Result<()>>,
 }
 
 /// One device of a [`Client`].
@@ -19,6 +22,7 @@ pub struct Device {
     pub(crate) client: Handle,
     pub(crate) handle: Handle,
     kind: String,
+    shares_host_memory: bool,
 }
 
 // SAFETY: a client is tied to no thread, and is never destroyed.
@@ -36,6 +40,11 @@ impl Device {
         &self.kind
     }
 
+    /// Whether its buffers lie in the host's memory, where the client's other devices can read them.
+    pub fn shares_host_memory(&self) -> bool {
+        self.shares_host_memory
+    }
+
     /// A plugin may crash on another client's objects, so mixing them is refused.
     pub(crate) fn check_belongs_to(&self, client: Handle) {
         assert!(self.client == client, "objects of two PJRT clients cannot be mixed");
@@ -45,6 +54,10 @@ impl Device {
 impl Client {
     /// Opens the plugin's devices. There is at least one.
     pub fn new(plugin: &'static Plugin) -> Result<Client> {
+        Activity::on_new_thread(|| Client::create(plugin))
+    }
+
+    fn create(plugin: &'static Plugin) -> Result<Client> {
         let no_device = |cause: String| Error::NoDevice { path: plugin.path().to_owned(), cause };
         let mut create = sys::PJRT_Client_Create_Args::default();
         // SAFETY: all inputs are optional and left null.
@@ -75,12 +88,19 @@ impl Client {
                 plugin.call(&mut kind)?;
                 sys::string(kind.device_kind, kind.device_kind_size)
             };
-            Ok(Device { client, handle: device, kind })
+            Ok(Device { client, handle: device, kind, shares_host_memory: platform == "cpu" })
         };
         let devices = handles.iter().map(describe).collect::<Result<_>>()?;
         // On other platforms a handler would be given device pointers, ahead of the stream.
         let host_calls = platform == "cpu" && host_call::register(plugin).is_some();
-        Ok(Client { plugin, handle: client, platform, devices, host_calls })
+        Ok(Client {
+            plugin,
+            handle: client,
+            platform,
+            devices,
+            host_calls,
+            fault_check: OnceLock::new(),
+        })
     }
 
     /// The plugin behind this client.
@@ -139,61 +159,6 @@ impl Client {
         )
     }
 
-    /// Compiles a StableHLO module in text form, for any of this client's devices. A module is code
-    /// that can call any kernel of the plugin, so it must be trusted as the plugin is.
-    pub fn compile(&self, module: &str) -> Result<Executable> {
-        self.compile_with(module, [])
-    }
-
-    /// Compiles faster, into slower code, for when only the [analysis](Executable::analysis) is wanted.
-    pub fn compile_for_analysis(&self, module: &str) -> Result<Executable> {
-        self.compile_with(module, compile_options::for_analysis(&self.platform))
-    }
-
-    /// Compiles as [`compile`](Self::compile) does, and has XLA write its listings into `folder`.
-    pub fn dump(&self, module: &str, folder: &str) -> Result<()> {
-        self.compile_with(module, compile_options::dump_to(folder)).map(drop)
-    }
-
-    /// A flag that the plugin does not know is left out: it has dropped what the flag was about.
-    fn compile_with(
-        &self,
-        module: &str,
-        more: impl IntoIterator<Item = compile_options::Flag>,
-    ) -> Result<Executable> {
-        let mut flags = compile_options::for_right_results(&self.platform);
-        flags.extend(more);
-        loop {
-            let compiled = self.compile_once(module, &compile_options::encode(&flags));
-            let is_unknown = |(name, _): &compile_options::Flag| matches!(&compiled, Err(Error::Xla { message }) if message.contains("No such compile option") && message.contains(name));
-            let Some(unknown) = flags.iter().position(is_unknown) else { return compiled };
-            flags.remove(unknown);
-        }
-    }
-
-    fn compile_once(&self, module: &str, options: &[u8]) -> Result<Executable> {
-        let format = "mlir";
-        let program = sys::PJRT_Program {
-            code: module.as_ptr().cast(),
-            code_size: module.len(),
-            format: format.as_ptr().cast(),
-            format_size: format.len(),
-            ..Default::default()
-        };
-        let mut args = sys::PJRT_Client_Compile_Args {
-            client: self.handle,
-            program: &program,
-            compile_options: options.as_ptr().cast(),
-            compile_options_size: options.len(),
-            ..Default::default()
-        };
-        // SAFETY: the program and the options outlive the call, which gives us the executable.
-        unsafe {
-            self.plugin.call(&mut args)?;
-            Executable::from_handle(self.plugin, self.handle, args.executable)
-        }
-    }
-
     /// Copies row-major `bytes` to `device`.
     ///
     /// # Panics
@@ -231,21 +196,5 @@ impl Client {
             drop(Event::from_handle(self.plugin, args.done_with_host_buffer));
             Ok(Buffer::from_handle(self.plugin, self.handle, args.buffer))
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_flag_that_the_plugin_does_not_know_is_left_out() {
-        let client = Client::new(Plugin::load(&crate::find_plugin().unwrap()).unwrap()).unwrap();
-        let (_, value) = compile_options::for_analysis("cpu").unwrap();
-        let module = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }";
-        assert_eq!(
-            client.compile_with(module, [("xla_no_such_flag", value)]).unwrap().sizes().temp_bytes,
-            Some(0)
-        );
     }
 }

@@ -3,20 +3,12 @@
 /// A flag's name, and its value as an `OptionOverrideProto`.
 pub(crate) type Flag = (&'static str, Vec<u8>);
 
-/// What keeps results right on `platform`.
-pub(crate) fn for_right_results(platform: &str) -> Vec<Flag> {
-    let switched_off = [
-        // With it, a maximum drops NaNs or keeps them, depending on how it was fused.
-        "xla_cpu_enable_fast_min_max",
-        // It packs a product's right operand once for each address, so that another array in the same
-        // memory is multiplied as if it were the earlier one.
-        "xla_cpu_use_xnnpack",
-    ];
-    switched_off
-        .into_iter()
-        .filter(|_| platform == "cpu")
-        .map(|name| (name, number(BOOL, 0)))
-        .collect()
+pub(crate) fn switched_off(name: &'static str) -> Flag {
+    (name, number(BOOL, 0))
+}
+
+pub(crate) fn without_pass(name: &str) -> Flag {
+    ("xla_disable_hlo_passes", message(STRING, name.as_bytes()))
 }
 
 /// For code that will not run, and is not worth optimising.
@@ -32,8 +24,12 @@ pub(crate) fn dump_to(folder: &str) -> [Flag; 2] {
 pub(crate) fn encode(flags: &[Flag]) -> Vec<u8> {
     let one_replica_one_partition = [number(4, 1), number(5, 1)].concat();
     let portable_across_devices = number(4, 1);
-    let overrides = flags.iter().flat_map(|(name, value)| flag_override(name, value));
-    [message(3, &one_replica_one_partition), portable_across_devices, overrides.collect()].concat()
+    [message(3, &one_replica_one_partition), portable_across_devices, overrides(flags)].concat()
+}
+
+/// Options with `flags` alone. Two encoded messages in a row read as one, in which the second wins.
+pub(crate) fn overrides(flags: &[Flag]) -> Vec<u8> {
+    flags.iter().flat_map(|(name, value)| flag_override(name, value)).collect()
 }
 
 /// Fields of `OptionOverrideProto`.

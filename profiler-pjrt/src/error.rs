@@ -76,6 +76,18 @@ pub enum Error {
     )]
     NoDevice { path: PathBuf, cause: String },
 
+    #[error(
+        "the plugin {} gives wrong results: {effect}, and its option `{flag}` does not stop that; \
+         set JAB_PJRT_PLUGIN to another plugin, or unset it to use the CPU plugin", path.display()
+    )]
+    WrongResults { path: PathBuf, flag: &'static str, effect: &'static str },
+
+    #[error(
+        "XLA cannot be used after a fork, since its threads stay with the parent; fork before the \
+         first array is made, or start a new process with `std::process::Command`"
+    )]
+    Forked,
+
     #[error("XLA ran out of memory: {message}")]
     OutOfMemory { message: String },
 

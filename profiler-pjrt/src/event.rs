@@ -1,3 +1,6 @@
+use std::ffi::c_void;
+
+use crate::activity::Activity;
 use crate::sys::{self, Handle};
 use crate::{Plugin, Result};
 
@@ -25,6 +28,31 @@ impl Event {
         // SAFETY: we own the event.
         let asked = unsafe { self.plugin.call(&mut args) };
         asked.is_err() || args.is_ready
+    }
+
+    /// Lets `activity` last until the work has ended. If the plugin cannot tell, it lasts for good.
+    pub(crate) fn prolong(&self, activity: Activity) {
+        /// # Safety
+        ///
+        /// It is called once for each forgotten `Activity`, with a `plugin` and null or an error of it.
+        unsafe extern "C" fn end(error: Handle, plugin: *mut c_void) {
+            // SAFETY: the caller's promise. Whoever waits for the event gets the error again.
+            unsafe {
+                let _ = (*plugin.cast::<Plugin>()).check(error);
+                drop(Activity::resume());
+            }
+        }
+        if !self.is_ready() {
+            std::mem::forget(activity);
+            let mut args = sys::PJRT_Event_OnReady_Args {
+                event: self.event,
+                callback: Some(end),
+                user_arg: std::ptr::from_ref(self.plugin).cast_mut().cast(),
+                ..Default::default()
+            };
+            // SAFETY: we own the event, the callback outlives it, and the plugin is never freed.
+            let _ = unsafe { self.plugin.call(&mut args) };
+        }
     }
 
     /// Blocks until the work has ended, and gives its outcome.

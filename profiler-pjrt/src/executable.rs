@@ -1,5 +1,6 @@
 use smallvec::{SmallVec, smallvec};
 
+use crate::activity::Activity;
 use crate::sys::{self, Handle};
 use crate::{Analysis, Buffer, Device, Event, Plugin, Result, Sizes};
 
@@ -90,13 +91,16 @@ impl Executable {
             execute_device: device.handle,
             ..Default::default()
         };
+        let activity = Activity::begin();
         // SAFETY: every list outlives the call, the output list has the length that the plugin
         // stated, and the plugin checks the inputs' number and sizes. On success we own the
         // outputs and the event.
         unsafe {
             self.plugin.call(&mut args)?;
             let own = |&buffer: &Handle| Buffer::from_handle(self.plugin, self.client, buffer);
-            Ok((outputs.iter().map(own).collect(), Event::from_handle(self.plugin, event)))
+            let event = Event::from_handle(self.plugin, event);
+            event.prolong(activity);
+            Ok((outputs.iter().map(own).collect(), event))
         }
     }
 }
@@ -107,6 +111,7 @@ impl Drop for Executable {
             executable: self.handle,
             ..Default::default()
         };
+        let _activity = Activity::begin();
         // SAFETY: we own the executable. Executions in flight keep their code alive.
         let _ = unsafe { self.plugin.call(&mut args) };
     }

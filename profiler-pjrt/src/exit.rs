@@ -1,7 +1,14 @@
 //! At exit, a plugin's static objects are destroyed under the feet of the work that it is still doing.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::activity;
+
+/// How long the exit waits for a compile or an execution, whose result nobody will read.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 static WORK: Mutex<Vec<fn()>> = Mutex::new(Vec::new());
 
@@ -11,22 +18,73 @@ fn work() -> MutexGuard<'static, Vec<fn()>> {
 
 /// Has `finish_work` called once when the process exits, before a plugin that is loaded now is torn down.
 pub fn before_exit(finish_work: fn()) {
+    work().push(finish_work);
+    register();
+}
+
+/// Exit handlers run newest first, and the plugin adds some of its own in its first few compiles. This
+/// is called after each, for an exit that another thread than the main one begins.
+pub(crate) fn stay_ahead_of_plugin() {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    let calls = CALLS.fetch_add(1, Ordering::Relaxed);
+    if calls < 64 || calls.is_power_of_two() {
+        register();
+    }
+}
+
+fn register() {
     // SAFETY: this is its signature in standard C.
     unsafe extern "C" {
         fn atexit(handler: extern "C" fn()) -> c_int;
     }
-    work().push(finish_work);
     // SAFETY: the handler is a plain function of this program.
-    unsafe { atexit(on_exit) };
+    unsafe { atexit(at_exit) };
 }
 
-extern "C" fn on_exit() {
+extern "C" fn at_exit() {
     let all = std::mem::take(&mut *work());
     for finish_work in all {
         // A panic must not reach the C runtime, and there is no one left to tell.
         let _ = std::panic::catch_unwind(finish_work);
     }
+    if !activity::close(PATIENCE) {
+        skip_teardown();
+    }
 }
+
+/// Ends the exit that is under way with its status, after the handlers of the program itself, and
+/// without those of shared libraries, which the plugin is one of.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn skip_teardown() {
+    use std::ffi::c_void;
+    use std::ptr::null_mut;
+
+    // SAFETY: these are their signatures in glibc, and the linker defines the handle.
+    unsafe extern "C" {
+        static __dso_handle: *mut c_void;
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+        fn __cxa_finalize(object: *mut c_void);
+        fn fflush(stream: *mut c_void) -> c_int;
+        fn _exit(status: c_int) -> !;
+    }
+    extern "C" fn leave(status: c_int, _: *mut c_void) {
+        // SAFETY: this is what `exit` would go on to do, for one object. A null handle, which a program
+        // has that is not position-independent, would stand for all objects.
+        unsafe {
+            if !__dso_handle.is_null() {
+                __cxa_finalize(__dso_handle);
+            }
+            fflush(null_mut());
+            _exit(status)
+        }
+    }
+    // SAFETY: the handler is a plain function of this program. As the newest, it runs next.
+    unsafe { on_exit(leave, null_mut()) };
+}
+
+/// Only glibc tells a handler the exit status, and no plugin has been run with another C library.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn skip_teardown() {}
 
 /// `atexit` comes too late for statics that the plugin makes later, since the newest go first. The
 /// exiting thread's locals go before all of them, so the main thread is given one at start-up.
@@ -37,7 +95,7 @@ mod main_thread {
     impl Drop for OnDrop {
         fn drop(&mut self) {
             if is_main_thread() {
-                super::on_exit();
+                super::at_exit();
             }
         }
     }

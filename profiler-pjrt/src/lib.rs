@@ -27,21 +27,27 @@
 
 #![allow(unsafe_code)]
 
+mod activity;
 mod analysis;
 mod buffer;
 mod client;
+mod compile;
 mod compile_options;
 mod error;
 mod event;
 mod executable;
 mod exit;
+mod faults;
 mod host_call;
 mod install;
+mod interpose;
 mod plugin;
 #[cfg(target_os = "linux")]
 mod signal;
 mod sys;
+mod view;
 
+pub use activity::check_not_forked;
 pub use analysis::{Analysis, Cost, Sizes};
 pub use buffer::{Buffer, ElementType};
 pub use client::{Client, Device};

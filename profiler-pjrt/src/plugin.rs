@@ -1,9 +1,12 @@
+use std::ffi::c_void;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicPtr, Ordering};
 
+use crate::activity::{self, Activity};
 use crate::sys::{self, Function, Handle};
-use crate::{Error, Result};
+use crate::{Error, Result, exit};
 
 /// Every function that this crate calls exists from this version on.
 const OLDEST_MINOR: i32 = 60;
@@ -17,12 +20,22 @@ pub struct Plugin {
 
 // SAFETY: the library is never unloaded, and PJRT ties none of its functions to a thread.
 unsafe impl Send for Plugin {}
-// SAFETY: `api` points to a table that the plugin never changes, and that is only read.
+// SAFETY: `api` points to a table that the plugin never changes, and whose slots we use atomically.
 unsafe impl Sync for Plugin {}
 
 impl Plugin {
     /// Loads and initialises the shared library at `path`. This runs its code, so it must be trusted.
     pub fn load(path: &Path) -> Result<&'static Plugin> {
+        #[cfg(unix)]
+        activity::watch_for_forks();
+        Activity::on_new_thread(|| {
+            let plugin = Plugin::initialise(path);
+            exit::stay_ahead_of_plugin();
+            plugin
+        })
+    }
+
+    fn initialise(path: &Path) -> Result<&'static Plugin> {
         let not_a_plugin = |cause: String| Error::NotAPlugin { path: path.to_owned(), cause };
         // Given a bare file name, the loader would search the system's folders instead.
         let path = std::path::absolute(path).map_err(|error| not_a_plugin(error.to_string()))?;
@@ -73,18 +86,25 @@ impl Plugin {
         None
     }
 
-    /// The function in the slot of `F`, if the plugin's table reaches that far and fills it.
+    /// The place of `F` in the plugin's table, if that reaches so far.
+    pub(crate) fn slot<F: Function>(&self) -> Option<*const Handle> {
+        let offset = size_of::<sys::ApiHead>() + F::SLOT * size_of::<Handle>();
+        let is_inside = offset + size_of::<Handle>() <= self.head().struct_size;
+        is_inside.then(|| self.api.wrapping_byte_add(offset).cast())
+    }
+
+    /// The function in the slot of `F`, if the plugin has it.
     ///
     /// # Safety
     ///
     /// `R` is the function's return type.
-    unsafe fn function<F: Function, R>(&self) -> Option<unsafe extern "C" fn(*mut F) -> R> {
-        let offset = size_of::<sys::ApiHead>() + F::SLOT * size_of::<Handle>();
-        if offset + size_of::<Handle>() > self.head().struct_size {
-            return None;
-        }
-        // SAFETY: the slot lies inside the table, and holds null or a function that takes `F`.
-        unsafe { self.api.byte_add(offset).cast::<Option<_>>().read() }
+    pub(crate) unsafe fn function<F: Function, R>(
+        &self,
+    ) -> Option<unsafe extern "C" fn(*mut F) -> R> {
+        let slot = self.slot::<F>()?.cast::<AtomicPtr<c_void>>();
+        // SAFETY: the slot lies inside the table, and holds null or a function that takes `F`. A relaxed
+        // load of a word is allowed from read-only memory too.
+        unsafe { std::mem::transmute((*slot).load(Ordering::Relaxed)) }
     }
 
     /// Calls the API function that takes `args`.
@@ -93,6 +113,7 @@ impl Plugin {
     ///
     /// The function returns `PJRT_Error*`, and the pointers in `args` are as the header demands.
     pub(crate) unsafe fn call<F: Function>(&self, args: &mut F) -> Result<()> {
+        activity::check_not_forked()?;
         // SAFETY: the caller's promise.
         unsafe {
             let Some(function) = self.function::<F, Handle>() else {

@@ -49,7 +49,7 @@ enum Statement {
 
 fn programs() -> impl Strategy<Value = Vec<Statement>> {
     let register = || 0..3_usize;
-    let compute = (0..6_u8, register(), register(), register())
+    let compute = (0..8_u8, register(), register(), register())
         .prop_map(|(operation, to, left, right)| Statement::Compute { operation, to, left, right });
     let statement = compute.prop_recursive(4, 24, 3, move |inner| {
         let body = || proptest::collection::vec(inner.clone(), 0..4);
@@ -81,6 +81,11 @@ fn on_arrays(mut registers: [Array; 3], program: &[Statement]) -> [Array; 3] {
                     2 => a.flip(0) ^ b,
                     3 => a.cumsum(0) - b.max(),
                     4 => a.sort(0),
+                    5 => {
+                        let table = Array::from_slice(&[3, 1, 4, 15, 9, 26], &[2, 3]);
+                        a ^ (table.take(&vector(&[2, 0]), 1) + 1).flatten()
+                    }
+                    6 => a.take(&(b & 3), 0).maximum(b.min()),
                     _ => a.clone(),
                 };
                 registers
@@ -143,6 +148,8 @@ impl Reference {
                         2 => a[LEN - 1 - at] ^ b[at],
                         3 => sum_to(at).wrapping_sub(b.into_iter().max().unwrap()),
                         4 => sorted[at],
+                        5 => a[at] ^ [5, 4, 27, 16][at],
+                        6 => a[b[at] as usize & 3].max(b.into_iter().min().unwrap()),
                         _ => a[at],
                     });
                 }

@@ -12,6 +12,10 @@ use tracing::Dispatch;
 
 pub(crate) const MODES: [Mode; 4] = [Mode::Off, Mode::Whole, Mode::Steps, Mode::Probes];
 
+/// The `XLA_FLAGS` that show XNNPACK's wrong products, which few processors get by default.
+pub(crate) const ALWAYS_XNNPACK: &str =
+    "--xla_cpu_experimental_xnn_graph_fusion_mode=XNN_GRAPH_FUSION_MODE_BYPASS_COST_MODEL";
+
 pub(crate) fn in_every_mode(test: impl Fn(Mode)) {
     for mode in MODES {
         println!("in the mode {mode}");

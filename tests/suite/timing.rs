@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use jab_profiler::prelude::*;
 
-use crate::support::{alone, profiled, vector};
+use crate::support::{alone, altered_plugin, child, passes, profiled, vector};
 
 #[profile]
 fn large(x: &Array) -> Array {
@@ -123,4 +123,49 @@ fn self_time_is_the_total_less_the_children() {
     assert!(times[0] >= 30_000_000 && times[1] >= 1_000_000 && times[2] >= 10_000_000);
     times.sort_unstable();
     assert_eq!((nap.p50_ns, nap.p99_ns), (Some(times[1]), Some(times[2])));
+}
+
+#[test]
+fn a_call_is_not_charged_for_the_timed_work_of_another_thread() {
+    alone(|| {
+        let (x, large_ns) = warmed_up();
+        for mode in [Mode::Whole, Mode::Steps, Mode::Probes] {
+            let beside_another = || {
+                std::thread::scope(|scope| {
+                    scope.spawn(inherit_mode(|| large(&x)));
+                    std::thread::sleep(Duration::from_nanos(large_ns / 8));
+                    profile_scope!("caller", { tiny(&x) });
+                })
+            };
+            let charged = least_total(mode, "caller", beside_another);
+            assert!(charged < large_ns / 10, "{charged} of {large_ns} in {mode}");
+        }
+    });
+}
+
+#[test]
+fn the_first_product_of_a_process_comes_before_any_clock_and_only_if_there_is_one() {
+    #[profile]
+    fn square(x: &Array) -> Array {
+        x.matmul(x)
+    }
+    let Some(command) = child(|| {
+        let x = Array::from_slice(&[1_f32; 4096], &[64, 64]);
+        for work in [tiny, square, large] {
+            let (_, profile) = profiled(Mode::Whole, || work(&x));
+            assert_eq!((profile.rows.len(), profile.rows[0].builds), (1, 1));
+            eprint!("|");
+        }
+    }) else {
+        return;
+    };
+    // Word 60 of the table is `PJRT_LoadedExecutable_Execute`.
+    let folder = tempfile::tempdir().unwrap();
+    let plugin = altered_plugin(
+        folder.path(),
+        r#"static void* (*execute)(void*);
+           static void* noted(void* args) { fputs("x", stderr); return execute(args); }"#,
+        "execute = (void*)api[60]; api[60] = (size_t)noted;",
+    );
+    assert_eq!(passes(command().env("JAB_PJRT_PLUGIN", plugin)).1, "x|xx|x|");
 }

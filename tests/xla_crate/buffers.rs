@@ -211,3 +211,23 @@ fn long_lists_other_types_and_async_functions_are_recorded() {
         format!("(c64[2], bool[2], bf16[2], {}and 2 more) -> (c64[2])", "f32[0], ".repeat(5));
     assert_eq!((polled, buffers(&profile, &["first"])), (true, Some((&*shapes, 22, 16))));
 }
+
+#[test]
+fn what_the_crate_compiles_for_our_plugin_multiplies_rightly() {
+    let Some(command) = child(|| {
+        let (client, builder) = (plugin_client(), XlaBuilder::new("product"));
+        let [x, w] =
+            [0, 1].map(|at| builder.parameter(at, ElementType::F32, &[256; 2], "x").unwrap());
+        let product = client.compile(&x.matmul(&w).unwrap().build().unwrap()).unwrap();
+        let x = ones(client, &[256; 2]);
+        // Each right operand is freed before the next is made, so that some have the same address.
+        for level in (1..=40_u8).map(f32::from) {
+            let w = client.buffer_from_host_buffer(&vec![level; 1 << 16], &[256; 2], None).unwrap();
+            let result = product.execute_b(&[&x, &w]).unwrap()[0][0].to_literal_sync().unwrap();
+            assert_eq!(result.get_first_element::<f32>().unwrap(), 256.0 * level);
+        }
+    }) else {
+        return;
+    };
+    passes(command().env("XLA_FLAGS", ALWAYS_XNNPACK));
+}

@@ -100,8 +100,12 @@ impl Array {
         Arc::as_ptr(&self.0).addr()
     }
 
-    pub(crate) fn is_only_handle(&mut self) -> bool {
-        Arc::get_mut(&mut self.0).is_some()
+    /// The buffer, if no other handle has it.
+    pub(crate) fn unshared_buffer(&mut self) -> Option<&mut DeviceBuffer> {
+        match &mut Arc::get_mut(&mut self.0)?.data {
+            Data::Device(buffer) => Some(buffer),
+            _ => None,
+        }
     }
 
     /// Copies row-major `data` to the device.

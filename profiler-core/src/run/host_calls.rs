@@ -11,6 +11,7 @@ use crate::context::Context;
 use crate::graph::Callback;
 use crate::lower::HostSite;
 use crate::probe::Clock;
+use crate::runtime::stream::Stream;
 use crate::runtime::{CallingHost, Lane, Target};
 use crate::tree::Leaves;
 use crate::{Array, Error, Result, report};
@@ -45,9 +46,9 @@ impl Session {
         Session { host, _in_flight: CallingHost::begin() }
     }
 
-    pub(super) fn token(&self, target: Target) -> Result<Buffer> {
+    pub(super) fn token(&self, target: Target, stream: Stream) -> Result<Buffer> {
         let bytes = self.host.token().to_ne_bytes();
-        let token = target.client.upload(&bytes, ElementType::U64, &[], target.pjrt_device());
+        let token = target.client.upload(&bytes, ElementType::U64, &[], target.pjrt_device(stream));
         token.map_err(Error::from_pjrt)
     }
 

@@ -2,11 +2,13 @@
 
 pub(crate) mod analysis;
 mod host_calls;
+mod launch;
 mod overhead;
 mod plan;
 mod program;
 mod source;
 mod walk;
+mod warm_up;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use crate::clock::TimeSource;
 use crate::graph::{Contents, Passing, Step};
 use crate::probe::{self, Clock, Probes};
 use crate::report::{self, Pause, TimedCall};
+use crate::runtime::stream::Claim;
 use crate::runtime::{Lane, Target, pending};
 use crate::tree::Leaves;
 use crate::{Array, Mode, Result, StepFilter, inspect, measure};
@@ -188,8 +191,9 @@ pub(crate) fn call(
         return build.plan.run(inputs, &run);
     }
     if run.target.lane == Lane::Main {
-        // The inputs' work is among this, wherever they came from.
-        pending::wait_for_all();
+        // The inputs' work is among these two, wherever they came from.
+        pending::wait_for_own();
+        launch::await_turn(&Claim::new(false));
     }
     run.timed(step, build, passing, inputs, TimedCall::start)
 }

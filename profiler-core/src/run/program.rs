@@ -2,11 +2,11 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use jab_profiler_pjrt::Executable;
-use smallvec::SmallVec;
 
-use super::analysis;
 use super::host_calls::Session;
+use super::launch::Launch;
 use super::source::{Source, Subject};
+use super::{analysis, warm_up};
 use crate::array::{ArrayType, Data};
 use crate::cache::{Built, Cache};
 use crate::graph::{Graph, Passing};
@@ -57,6 +57,7 @@ pub(crate) struct Program {
     outputs: Vec<ArrayType>,
     output_bytes: usize,
     host_sites: Arc<[HostSite]>,
+    has_callbacks: bool,
     patience: Patience,
 }
 
@@ -90,6 +91,7 @@ impl Lowered {
         let compiled = self.executable.get_or_build(|| {
             let executable = (target.client.compile(&source.stablehlo))
                 .map_err(|error| name_missing_kernel(Error::from_pjrt(error), &self.kernels))?;
+            warm_up::before_first_run(&executable, target);
             let work = analysis::of_executable(&executable, has_indirect_slice);
             Ok::<_, Error>((Arc::new(executable), work))
         });
@@ -107,6 +109,7 @@ impl Lowered {
             aliases,
             outputs,
             output_bytes,
+            has_callbacks: host_sites.iter().any(|it| matches!(it, HostSite::Callback { .. })),
             host_sites,
             patience,
         })
@@ -160,26 +163,15 @@ impl Program {
         wait: Wait,
         clock: &mut Option<Clock>,
     ) -> Result<Leaves> {
-        let mut kept = SmallVec::<[i64; 8]>::new();
-        let mut fresh_bytes = self.output_bytes;
-        for (index, (input, alias)) in inputs.iter_mut().zip(&self.aliases).enumerate() {
-            if !matches!(input.data(), Data::Device(buffer) if buffer.target() == target) {
-                *input = input.placed(target)?;
-            }
-            match alias {
-                Some(_) if input.is_only_handle() => fresh_bytes -= input.nbytes(),
-                Some(_) => kept.push(index as i64),
-                None => {}
-            }
-        }
+        let is_timed = wait == Wait::Now;
+        let launch =
+            Launch::prepare(&mut inputs, &self.aliases, target, is_timed, self.has_callbacks)?;
+        let (stream, buffers) = (launch.stream, launch.buffers(&inputs)?);
+        let fresh_bytes = self.output_bytes - launch.donated_bytes;
         let session =
             (!self.host_sites.is_empty()).then(|| Session::open(&self.host_sites, clock.take()));
-        let token = session.as_ref().map(|session| session.token(target)).transpose()?;
+        let token = session.as_ref().map(|session| session.token(target, stream)).transpose()?;
 
-        let buffers = inputs.iter().map(|input| match input.data() {
-            Data::Device(buffer) => buffer.pjrt(),
-            _ => unreachable!("every input has been placed"),
-        });
         let temp_bytes = self.executable.sizes().temp_bytes;
         let demand = || Demand::new(target, fresh_bytes as u64, temp_bytes.unwrap_or(0));
         let background = || -> pending::Background {
@@ -189,11 +181,12 @@ impl Program {
             };
             (self.source.clone(), inputs.iter().filter_map(completion).collect())
         };
+        let device = target.pjrt_device(stream);
         let execute =
-            || self.executable.execute(target.pjrt_device(), buffers.chain(&token), &kept);
+            || self.executable.execute(device, buffers.iter().copied().chain(&token), &launch.kept);
         let fail = |error| pending::failure(error, &demand(), &background());
         // Waiting keeps callbacks in order with the host code and the callbacks that follow.
-        let outcome = if wait == Wait::Now
+        let outcome = if is_timed
             || measure::is_measuring()
             || session.is_some()
             || target.lane == Lane::Callback
@@ -202,17 +195,21 @@ impl Program {
                 execute()
                     .and_then(|(buffers, event)| self.patience.wait_for(&event).map(|()| buffers))
             };
-            let ended =
-                memory::awaiting(target, temp_bytes.unwrap_or(0), session.is_some(), to_the_end);
+            let ended = memory::awaiting(
+                (target, stream),
+                temp_bytes.unwrap_or(0),
+                session.is_some(),
+                to_the_end,
+            );
             ended.map(|buffers| (buffers, None)).map_err(fail)
         } else {
             match execute() {
-                Ok((buffers, event)) => {
-                    Completion::track(event, demand, background).map(|end| (buffers, end))
-                }
+                Ok((buffers, event)) => Completion::track(event, Some(stream), demand, background)
+                    .map(|end| (buffers, end)),
                 Err(error) => Err(fail(error)),
             }
         };
+        drop((buffers, launch));
         if let Some(session) = session {
             session.close(clock);
         }
@@ -225,7 +222,7 @@ impl Program {
         drop(inputs);
         let mut outputs = Leaves::new();
         for (ty, buffer) in self.outputs.iter().zip(buffers) {
-            let buffer = DeviceBuffer::new(buffer, ty, target, completion.clone());
+            let buffer = DeviceBuffer::new(buffer, ty, (target, stream), completion.clone());
             outputs.push(Array::new(ty.clone(), Data::Device(buffer)));
         }
         Ok(outputs)

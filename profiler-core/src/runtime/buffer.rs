@@ -1,9 +1,10 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jab_profiler_pjrt as pjrt;
 
 use super::memory::Allocation;
-use super::pending::Completion;
+use super::pending::{Background, Completion};
+use super::stream::Stream;
 use super::{Demand, Target};
 use crate::array::ArrayType;
 use crate::{Error, Result};
@@ -11,6 +12,9 @@ use crate::{Error, Result};
 /// A buffer whose bytes count as live until it is dropped.
 pub(crate) struct DeviceBuffer {
     buffer: pjrt::Buffer,
+    stream: Stream,
+    /// What each other stream reads it through, made when that first does.
+    views: OnceLock<Box<[OnceLock<pjrt::Buffer>]>>,
     counted: Allocation,
     /// `None` if the contents were there when the buffer was made.
     completion: Option<Arc<Completion>>,
@@ -20,27 +24,65 @@ impl DeviceBuffer {
     pub(crate) fn new(
         buffer: pjrt::Buffer,
         ty: &ArrayType,
-        target: Target,
+        (target, stream): (Target, Stream),
         completion: Option<Arc<Completion>>,
     ) -> DeviceBuffer {
-        DeviceBuffer { buffer, counted: Allocation::new(ty, target), completion }
+        let (views, counted) = (OnceLock::new(), Allocation::new(ty, target));
+        DeviceBuffer { buffer, stream, views, counted, completion }
     }
 
     pub(crate) fn upload(bytes: &[u8], ty: &ArrayType, target: Target) -> Result<DeviceBuffer> {
+        let stream = target.own_stream();
         let upload = || {
-            let device = target.pjrt_device();
+            let device = target.pjrt_device(stream);
             let buffer = target.client.upload(bytes, ty.dtype.pjrt(), &ty.shape, device)?;
             Ok((buffer.ready_event()?, buffer))
         };
         let demand = Demand::new(target, bytes.len() as u64, 0);
         let asker = "a copy from the host";
         let (event, buffer) = upload().map_err(|error| demand.explain(&asker, error))?;
-        let completion = Completion::track(event, || demand, || (Arc::new(asker), Vec::new()))?;
-        Ok(DeviceBuffer::new(buffer, ty, target, completion))
+        let background = || -> Background { (Arc::new(asker), Vec::new()) };
+        let completion = Completion::track(event, None, || demand, background)?;
+        Ok(DeviceBuffer::new(buffer, ty, (target, stream), completion))
     }
 
-    pub(crate) fn pjrt(&self) -> &pjrt::Buffer {
-        &self.buffer
+    pub(crate) fn stream(&self) -> Stream {
+        self.stream
+    }
+
+    /// The buffer for an execution on `stream` to read. If it lies on another, this waits for it.
+    #[inline]
+    pub(crate) fn on(&self, stream: Stream) -> Result<&pjrt::Buffer> {
+        if stream == self.stream { Ok(&self.buffer) } else { self.view_on(stream) }
+    }
+
+    #[inline(never)]
+    fn view_on(&self, stream: Stream) -> Result<&pjrt::Buffer> {
+        let target = self.target();
+        let views =
+            self.views.get_or_init(|| (0..target.streams()).map(|_| OnceLock::new()).collect());
+        if let Some(view) = views[stream].get() {
+            return Ok(view);
+        }
+        self.wait()?;
+        let view = self.buffer.view_on(target.pjrt_device(stream)).map_err(Error::from_pjrt)?;
+        Ok(views[stream].get_or_init(|| view))
+    }
+
+    /// Makes this a buffer that an execution on `stream` may write over.
+    #[inline]
+    pub(crate) fn prepare_donation(&mut self, stream: Stream) -> Result<()> {
+        self.views.take();
+        if stream == self.stream {
+            self.buffer.wait_for_views();
+            return Ok(());
+        }
+        self.wait()?;
+        // Waiting for the copy lets each array be freed before the next one is copied.
+        let copy = self.buffer.copy_to(self.target().pjrt_device(stream));
+        let copy = copy.and_then(|copy| copy.ready_event()?.wait().map(|()| copy));
+        (self.buffer, self.stream) = (copy.map_err(Error::from_pjrt)?, stream);
+        Ok(())
     }
 
     pub(crate) fn target(&self) -> Target {

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::Target;
 use super::highs::Highs;
 use super::observer::Observers;
+use super::stream::{self, Stream};
 use crate::array::ArrayType;
 use crate::cache::lock;
 use crate::clock::TimeSource;
@@ -50,7 +51,7 @@ pub(super) struct DeviceLedger {
     highs: Mutex<Highs<u64>>,
     /// The executions that threads are waiting for, oldest first.
     awaited: Mutex<Vec<Awaited>>,
-    /// Of the oldest of those, which the others are queued behind.
+    /// Of the oldest of those on each stream, which the others are queued behind.
     pub(super) awaited_temp_bytes: AtomicU64,
     /// An executable ran whose plugin does not state its temporaries.
     pub(super) has_unknown_temporaries: AtomicBool,
@@ -59,6 +60,7 @@ pub(super) struct DeviceLedger {
 #[derive(Clone, Copy)]
 struct Awaited {
     number: u64,
+    stream: Stream,
     temp_bytes: u64,
     calls_host: bool,
 }
@@ -183,6 +185,7 @@ impl DeviceLedger {
     /// Runs `execution`, which waits for the device, with its temporaries counted as in use.
     pub(super) fn awaiting<R>(
         &self,
+        stream: Stream,
         temp_bytes: u64,
         calls_host: bool,
         execution: impl FnOnce() -> R,
@@ -191,11 +194,12 @@ impl DeviceLedger {
         let change = |change: &dyn Fn(&mut Vec<Awaited>)| {
             let mut awaited = lock(&self.awaited);
             change(&mut awaited);
-            self.awaited_temp_bytes
-                .store(awaited.first().map_or(0, |it| it.temp_bytes), Ordering::Relaxed);
+            let running =
+                stream::sum_of_oldest(awaited.iter().map(|it| (it.stream, it.temp_bytes)));
+            self.awaited_temp_bytes.store(running, Ordering::Relaxed);
         };
         let number = EXECUTIONS.fetch_add(1, Ordering::Relaxed);
-        change(&|awaited| awaited.push(Awaited { number, temp_bytes, calls_host }));
+        change(&|awaited| awaited.push(Awaited { number, stream, temp_bytes, calls_host }));
         let outcome = execution();
         change(&|awaited| awaited.retain(|other| other.number != number));
         outcome
@@ -203,6 +207,9 @@ impl DeviceLedger {
 
     /// Waits for the executions that other threads are waiting for now.
     pub(super) fn wait_for_awaited(&self) {
+        if super::check_not_forked().is_err() {
+            return;
+        }
         let Some(youngest) = lock(&self.awaited).iter().map(|it| it.number).max() else { return };
         // An execution that calls the host may be waiting for this very thread.
         let must_wait = |awaited: &[Awaited]| {

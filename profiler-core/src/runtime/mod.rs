@@ -8,6 +8,7 @@ pub(crate) mod memory;
 pub(crate) mod observer;
 pub(crate) mod patience;
 pub(crate) mod pending;
+pub(crate) mod stream;
 pub(crate) mod work;
 
 use std::cell::Cell;
@@ -37,7 +38,7 @@ thread_local! {
     static LANE: Cell<Lane> = const { Cell::new(Lane::Main) };
 }
 
-/// A client runs executions in order, so array work inside a callback would wait for the execution
+/// A device runs executions in order, so array work inside a callback could wait for the execution
 /// that is waiting for the callback. It goes to a second client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Lane {
@@ -59,6 +60,7 @@ impl Lane {
     }
 
     fn client(self) -> Result<&'static pjrt::Client> {
+        check_not_forked()?;
         let client = match self {
             Lane::Main => &MAIN_CLIENT,
             Lane::Callback => &CALLBACK_CLIENT,
@@ -75,12 +77,16 @@ impl Lane {
     }
 }
 
+#[inline]
+fn check_not_forked() -> Result<()> {
+    pjrt::check_not_forked().map_err(Error::from_pjrt)
+}
+
 fn open_client(plugin: &Path) -> pjrt::Result<pjrt::Client> {
     if let Some(Ok(main)) = MAIN_CLIENT.get() {
         return pjrt::Client::new(main.plugin());
     }
     let plugin = pjrt::Plugin::load(plugin)?;
-    pjrt::before_exit(pending::wait_for_all);
     let client = pjrt::Client::new(plugin)?;
     ledger::LedgerRef::shared().open(client.devices().len());
     Ok(client)
@@ -147,12 +153,12 @@ impl Target {
         Ok(Target { lane, client: lane.client()?, index: chosen_device() })
     }
 
-    pub(crate) fn pjrt_device(self) -> &'static pjrt::Device {
-        &self.client.devices()[self.index]
+    pub(crate) fn pjrt_device(self, stream: stream::Stream) -> &'static pjrt::Device {
+        &self.client.devices()[stream]
     }
 
     pub(crate) fn device(self) -> Device {
-        let (platform, kind) = (self.client.platform(), self.pjrt_device().kind());
+        let (platform, kind) = (self.client.platform(), self.pjrt_device(self.index).kind());
         Device { index: self.index, platform, kind }
     }
 
@@ -196,7 +202,7 @@ impl Device {
     /// `bytes_limit`. `None` if the plugin keeps none, as the CPU plugin does not.
     pub fn allocator_stats(self) -> Option<BTreeMap<String, i64>> {
         let target = loaded_target(self.index)?;
-        let figures = target.client.memory_stats(target.pjrt_device())?;
+        let figures = target.client.memory_stats(target.pjrt_device(self.index))?;
         Some(figures.into_iter().map(|(name, figure)| (name.to_owned(), figure)).collect())
     }
 }

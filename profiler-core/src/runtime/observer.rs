@@ -116,7 +116,7 @@ impl Gauge {
         let index = self.index();
         let ledger = self.ledger.device(index)?;
         let awaited = ledger.awaited_temp_bytes.load(Ordering::Relaxed);
-        let temp_bytes = awaited.max(pending::running_temp_bytes(ledger));
+        let temp_bytes = awaited + pending::running_temp_bytes(ledger);
         let is_known = !ledger.has_unknown_temporaries.load(Ordering::Relaxed);
         Some(Level {
             device: loaded_device(index)?,

@@ -11,7 +11,8 @@ use jab_profiler_pjrt::{self as pjrt, Event};
 
 use super::ledger::DeviceLedger;
 use super::patience::Patience;
-use super::{Demand, Lane};
+use super::stream::{self, Stream};
+use super::{Demand, Lane, check_not_forked};
 use crate::cache::lock;
 use crate::{Error, Result};
 
@@ -29,6 +30,8 @@ pub(crate) type Background = (Arc<dyn Display + Send + Sync>, Vec<Arc<Completion
 pub(crate) struct Completion {
     state: Mutex<State>,
     demand: Demand,
+    /// `None` for a transfer, which holds up no execution but those that read it.
+    stream: Option<Stream>,
 }
 
 enum State {
@@ -41,6 +44,7 @@ impl Completion {
     #[inline]
     pub(crate) fn track(
         event: Event,
+        stream: Option<Stream>,
         demand: impl FnOnce() -> Demand,
         background: impl FnOnce() -> Background,
     ) -> Result<Option<Arc<Completion>>> {
@@ -51,9 +55,15 @@ impl Completion {
                 .map_err(|error| failure(error, &demand(), &background()));
         }
         let state = Mutex::new(State::Running(event, background()));
-        let completion = Arc::new(Completion { state, demand: demand() });
+        let completion = Arc::new(Completion { state, demand: demand(), stream });
         let mut in_flight = lock(&IN_FLIGHT);
         while in_flight.pop_front_if(|(_, oldest)| oldest.has_ended()).is_some() {}
+        // One stream's long execution must not keep all that has ended on the others in the list.
+        if in_flight.len() == in_flight.capacity() {
+            in_flight.retain(|(_, completion)| !completion.has_ended());
+            let room = in_flight.len();
+            in_flight.reserve(room);
+        }
         in_flight.push_back((std::thread::current().id(), Arc::clone(&completion)));
         ANY_IN_FLIGHT.store(true, Ordering::Release);
         DISPATCHED_HERE.set(true);
@@ -68,6 +78,7 @@ impl Completion {
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
+        check_not_forked()?;
         self.end(&mut lock(&self.state))
     }
 
@@ -91,13 +102,27 @@ pub(crate) fn failure(error: pjrt::Error, demand: &Demand, (asker, inputs): &Bac
     inherited.unwrap_or_else(|| demand.explain(asker, error))
 }
 
-/// The temporaries of the oldest work in flight on `device`, which the rest is queued behind.
+/// The temporaries of the work on `device` that is running: the oldest of each stream.
 pub(super) fn running_temp_bytes(device: &DeviceLedger) -> u64 {
+    if check_not_forked().is_err() {
+        return 0;
+    }
     let in_flight = lock(&IN_FLIGHT);
-    let mut completions = in_flight.iter().map(|(_, completion)| completion);
-    completions
-        .find(|it| it.demand.is_on(device) && !it.has_ended())
-        .map_or(0, |it| it.demand.temp_bytes)
+    let running = in_flight.iter().filter(|(_, it)| it.demand.is_on(device) && !it.has_ended());
+    stream::sum_of_oldest(running.filter_map(|(_, it)| Some((it.stream?, it.demand.temp_bytes))))
+}
+
+/// Whether another thread has an execution in flight on a stream that `is_meant`.
+#[inline]
+pub(super) fn any_of_others(is_meant: impl Fn(Stream) -> bool) -> bool {
+    any() && {
+        let this_thread = std::thread::current().id();
+        lock(&IN_FLIGHT).iter().any(|(thread, completion)| {
+            *thread != this_thread
+                && completion.stream.is_some_and(&is_meant)
+                && !completion.has_ended()
+        })
+    }
 }
 
 /// Whether any array may still be waiting for its contents.
@@ -118,7 +143,7 @@ pub(crate) fn wait_for_own() {
     }
 }
 
-/// Waits for what any thread has dispatched: a new execution would queue behind it.
+/// Waits for what any thread has dispatched.
 pub(crate) fn wait_for_all() {
     if any() {
         wait_where(|_| true);
@@ -126,8 +151,8 @@ pub(crate) fn wait_for_all() {
 }
 
 fn wait_where(is_wanted: impl Fn(ThreadId) -> bool) {
-    // That work may itself be queued behind the execution that called us.
-    if Lane::current() == Lane::Callback {
+    // That work may itself be queued behind the execution that called us, or be a parent's.
+    if Lane::current() == Lane::Callback || check_not_forked().is_err() {
         return;
     }
     DISPATCHED_HERE.set(false);

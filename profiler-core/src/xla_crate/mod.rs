@@ -7,12 +7,18 @@ mod wait;
 
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 pub use step::xla_step;
 
+use crate::report::Pause;
+use crate::runtime::Target;
 use crate::{Error, ErrorKind, Result};
 
 /// The PJRT plugin that arrays run on, which is fetched if need be. `PjRtClient::plugin` takes it.
+///
+/// From this call on, all that this process compiles with that file gets the flags that keep its
+/// results right.
 ///
 /// ```
 /// use jab_profiler::xla::PjRtClient;
@@ -22,7 +28,11 @@ use crate::{Error, ErrorKind, Result};
 /// # Ok::<(), jab_profiler::Error>(())
 /// ```
 pub fn plugin_path() -> Result<PathBuf> {
-    jab_profiler_pjrt::find_plugin().map_err(Error::from_pjrt)
+    let client = Target::current()?.client;
+    let _pause = Pause::start();
+    static SHARED: OnceLock<Result<()>> = OnceLock::new();
+    SHARED.get_or_init(|| client.share_flags().map_err(Error::from_pjrt)).clone()?;
+    Ok(client.plugin().path().to_owned())
 }
 
 /// Without the backtrace that the crate puts in its message.

@@ -9,6 +9,9 @@ use std::ffi::{c_char, c_int, c_void};
 /// A pointer to an object that only the plugin looks into.
 pub(crate) type Handle = *mut c_void;
 
+/// A function that the plugin calls with a value of its own, and with one that we gave it.
+pub(crate) type Callback = Option<unsafe extern "C" fn(*mut c_void, *mut c_void)>;
+
 pub(crate) const ERROR_RESOURCE_EXHAUSTED: c_int = 8;
 pub(crate) const EXTENSION_FFI: c_int = 5;
 pub(crate) const HOST_BUFFER_READ_DURING_CALL: c_int = 0;
@@ -60,8 +63,8 @@ macro_rules! structs {
 
             impl Default for $name {
                 fn default() -> Self {
-                    // SAFETY: every field is a number, a bool, a raw pointer or a struct of those,
-                    // for which zero is a valid value.
+                    // SAFETY: every field is a number, a bool, a pointer that may be null or a struct
+                    // of those, for which zero is a valid value.
                     let zeroed: Self = unsafe { std::mem::zeroed() };
                     Self { struct_size: size_of::<Self>(), ..zeroed }
                 }
@@ -121,6 +124,9 @@ with spare SPARE_BYTES {
     PJRT_Event_Destroy_Args = PJRT_Event_Destroy[5] { event: Handle }
     PJRT_Event_IsReady_Args = PJRT_Event_IsReady[6] { event: Handle, is_ready: bool }
     PJRT_Event_Await_Args = PJRT_Event_Await[8] { event: Handle }
+    PJRT_Event_OnReady_Args = PJRT_Event_OnReady[9] {
+        event: Handle, callback: Callback, user_arg: *mut c_void,
+    }
 
     PJRT_Client_Create_Args = PJRT_Client_Create[10] {
         create_options: Handle, num_options: usize,
@@ -209,6 +215,7 @@ with spare SPARE_BYTES {
     }
 
     PJRT_Buffer_Destroy_Args = PJRT_Buffer_Destroy[58] { buffer: Handle }
+    PJRT_Buffer_ElementType_Args = PJRT_Buffer_ElementType[59] { buffer: Handle, r#type: c_int }
     PJRT_Buffer_Dimensions_Args = PJRT_Buffer_Dimensions[60] {
         buffer: Handle, dims: *const i64, num_dims: usize,
     }
@@ -219,6 +226,24 @@ with spare SPARE_BYTES {
         dst: *mut c_void, dst_size: usize, event: Handle,
     }
     PJRT_Buffer_ReadyEvent_Args = PJRT_Buffer_ReadyEvent[72] { buffer: Handle, event: Handle }
+    PJRT_Buffer_CopyToDevice_Args = PJRT_Buffer_CopyToDevice[69] {
+        buffer: Handle, dst_device: Handle, dst_buffer: Handle,
+    }
+    PJRT_Buffer_IncreaseExternalReferenceCount_Args = PJRT_Buffer_IncreaseExternalReferenceCount[74] {
+        buffer: Handle,
+    }
+    PJRT_Buffer_DecreaseExternalReferenceCount_Args = PJRT_Buffer_DecreaseExternalReferenceCount[75] {
+        buffer: Handle,
+    }
+    PJRT_Buffer_OpaqueDeviceMemoryDataPointer_Args = PJRT_Buffer_OpaqueDeviceMemoryDataPointer[76] {
+        buffer: Handle, device_memory_ptr: *mut c_void,
+    }
+    PJRT_Client_CreateViewOfDeviceBuffer_Args = PJRT_Client_CreateViewOfDeviceBuffer[93] {
+        client: Handle, device_buffer_ptr: *mut c_void, dims: *const i64, num_dims: usize,
+        element_type: c_int, layout: Handle, device: Handle,
+        on_delete_callback: Callback, on_delete_callback_arg: *mut c_void,
+        stream: isize, buffer: Handle, memory: Handle,
+    }
 }
 }
 

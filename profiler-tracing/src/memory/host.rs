@@ -1,11 +1,10 @@
 //! The process's memory, from the files of `/proc` whose cost does not grow with it, unlike `smaps`.
 
 use std::fs::File;
-use std::io::{Read, Seek};
-use std::sync::{LazyLock, Mutex};
+use std::io::Read;
+use std::sync::LazyLock;
 
 use crate::HostMemory;
-use crate::record::lock;
 
 /// All that is cheap enough to sample, which leaves out the high-water mark.
 pub(crate) fn sample() -> HostMemory {
@@ -25,13 +24,12 @@ pub(crate) fn snapshot() -> HostMemory {
 }
 
 fn resident_bytes() -> Option<u64> {
-    static STATM: LazyLock<Option<(Mutex<File>, u64)>> =
-        LazyLock::new(|| Some((Mutex::new(File::open("/proc/self/statm").ok()?), page_bytes()?)));
-    let (file, page_bytes) = STATM.as_ref()?;
-    let (mut file, mut line) = (lock(file), [0; 160]);
-    let len = file.rewind().and_then(|()| file.read(&mut line)).ok()?;
+    static PAGE_BYTES: LazyLock<Option<u64>> = LazyLock::new(page_bytes);
+    // A file that stayed open would go on telling a forked child of its parent.
+    let mut line = [0; 160];
+    let len = File::open("/proc/self/statm").and_then(|mut file| file.read(&mut line)).ok()?;
     let pages: u64 = std::str::from_utf8(&line[..len]).ok()?.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * page_bytes)
+    Some(pages * (*PAGE_BYTES)?)
 }
 
 /// From the auxiliary vector, which is pairs of words.

@@ -179,23 +179,3 @@ fn long_sums_lose_nothing() {
         bf16::from_f32(4096.0)
     );
 }
-
-/// XLA's library for large products takes an array at a known address for the one that was there.
-#[test]
-fn a_product_reads_its_operands_afresh_when_their_memory_is_used_again() {
-    #[profile]
-    fn product(x: &Array, w: &Array) -> Array {
-        x.matmul(w)
-    }
-    #[profile]
-    fn raise(w: Array) -> Array {
-        w + 1
-    }
-    let x = Array::ones(&[256, 256], DType::F32);
-    let mut w = Array::zeros(&[256, 256], DType::F32);
-    for level in 1..=4 {
-        w = raise(w);
-        let corners = [product(&x, &w), x.matmul(&w)].map(|it| it.to_vec::<f32>().unwrap()[0]);
-        assert_eq!(corners, [256.0 * level as f32; 2]);
-    }
-}

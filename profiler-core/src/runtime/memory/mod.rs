@@ -14,6 +14,7 @@ pub(crate) use watch::{EarlyWatch, Usage, Watch};
 
 use super::Target;
 use super::ledger::LedgerRef;
+use super::stream::Stream;
 use crate::array::ArrayType;
 use crate::cache::lock;
 
@@ -112,10 +113,10 @@ pub(crate) fn executed(target: Target, fresh_bytes: u64, temp_bytes: Option<u64>
 
 /// Runs `execution`, which waits for the device, and during which its temporaries count as in use.
 pub(crate) fn awaiting<R>(
-    target: Target,
+    (target, stream): (Target, Stream),
     temp_bytes: u64,
     calls_host: bool,
     execution: impl FnOnce() -> R,
 ) -> R {
-    LedgerRef::current().on(target).awaiting(temp_bytes, calls_host, execution)
+    LedgerRef::current().on(target).awaiting(stream, temp_bytes, calls_host, execution)
 }

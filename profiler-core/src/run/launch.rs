@@ -1,0 +1,82 @@
+//! Gets an execution ready to start: its inputs, its turn, and its stream.
+
+use jab_profiler_pjrt::Buffer;
+use smallvec::SmallVec;
+
+use crate::array::Data;
+use crate::report::Pause;
+use crate::runtime::stream::{Claim, Stream};
+use crate::runtime::{Lane, Target};
+use crate::{Array, Result};
+
+pub(super) struct Launch {
+    pub(super) stream: Stream,
+    /// The inputs that an output could be written over, but that someone else holds too.
+    pub(super) kept: SmallVec<[i64; 8]>,
+    pub(super) donated_bytes: usize,
+    /// `None` inside a callback, whose work has a client of its own.
+    _claim: Option<Claim>,
+}
+
+impl Launch {
+    /// Brings `inputs` to `target`. `aliases` has, for each, the output that may be written over it.
+    #[inline]
+    pub(super) fn prepare(
+        inputs: &mut [Array],
+        aliases: &[Option<usize>],
+        target: Target,
+        is_timed: bool,
+        has_callbacks: bool,
+    ) -> Result<Launch> {
+        let (mut kept, mut donated) = (SmallVec::new(), SmallVec::<[usize; 8]>::new());
+        let (mut donated_bytes, mut largest_donated) = (0, None);
+        for (index, (input, alias)) in inputs.iter_mut().zip(aliases).enumerate() {
+            if !matches!(input.data(), Data::Device(buffer) if buffer.target() == target) {
+                *input = input.placed(target)?;
+            }
+            let bytes = alias.map_or(0, |_| input.nbytes());
+            match alias.map(|_| input.unshared_buffer()) {
+                Some(Some(buffer)) => {
+                    donated_bytes += bytes;
+                    largest_donated = largest_donated.max(Some((bytes, buffer.stream())));
+                    donated.push(index);
+                }
+                Some(None) => kept.push(index as i64),
+                None => {}
+            }
+        }
+        let claim = (target.lane == Lane::Main).then(|| Claim::new(has_callbacks));
+        if let Some(claim) = claim.as_ref().filter(|_| is_timed) {
+            await_turn(claim);
+        }
+        let preferred = largest_donated.map(|(_, stream)| stream);
+        let stream = match &claim {
+            Some(claim) => claim.choose(target, preferred),
+            None => target.own_stream(),
+        };
+        for index in donated {
+            inputs[index].unshared_buffer().map(|it| it.prepare_donation(stream)).transpose()?;
+        }
+        Ok(Launch { stream, kept, donated_bytes, _claim: claim })
+    }
+
+    /// What the execution reads the prepared `inputs` through.
+    #[inline]
+    pub(super) fn buffers<'a>(&self, inputs: &'a [Array]) -> Result<SmallVec<[&'a Buffer; 8]>> {
+        let buffer = |input: &'a Array| match input.data() {
+            Data::Device(buffer) => buffer.on(self.stream),
+            _ => unreachable!("every input has been placed"),
+        };
+        inputs.iter().map(buffer).collect()
+    }
+}
+
+/// Work that is timed waits for that of other threads, with which it would share the cores. An
+/// unprofiled program does not wait, so the wait is in no call's time.
+#[inline]
+pub(super) fn await_turn(claim: &Claim) {
+    if claim.must_wait() {
+        let _pause = Pause::start();
+        claim.wait_for_turn();
+    }
+}

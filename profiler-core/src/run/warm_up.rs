@@ -1,0 +1,42 @@
+//! Has XLA do its one-time set-up before any clock starts.
+//!
+//! The first matrix product or convolution of a process makes the CPU plugin generate its kernels,
+//! which takes tens of milliseconds. Its other operations have no such first use.
+
+use std::sync::Once;
+
+use jab_profiler_pjrt::{self as pjrt, ElementType, Executable};
+
+use crate::report::Pause;
+use crate::runtime::Target;
+use crate::runtime::stream::Claim;
+
+/// Large enough for the library, and not XLA's own loop, to multiply it.
+const SIDE: usize = 128;
+
+/// Sets up what `executable`, which has just been compiled, would be the first to need.
+pub(super) fn before_first_run(executable: &Executable, target: Target) {
+    static PRODUCTS: Once = Once::new();
+    let multiplies = || executable.analysis()?.has_any_instruction(&["dot", "convolution"]);
+    let is_cpu = target.pjrt_device(target.own_stream()).shares_host_memory();
+    if is_cpu && !PRODUCTS.is_completed() && multiplies().unwrap_or(true) {
+        let _pause = Pause::start();
+        // What makes this fail makes the real product fail too, where the user is told.
+        PRODUCTS.call_once(|| drop(multiply(target)));
+    }
+}
+
+fn multiply(target: Target) -> pjrt::Result<()> {
+    let ty = format!("tensor<{SIDE}x{SIDE}xf32>");
+    let square = target.client.compile(&format!(
+        "func.func @main(%x: {ty}) -> {ty} {{
+           %y = stablehlo.dot %x, %x : ({ty}, {ty}) -> {ty}
+           return %y : {ty}
+         }}"
+    ))?;
+    let claim = Claim::new(false);
+    let device = target.pjrt_device(claim.choose(target, None));
+    let zeros = vec![0; SIDE * SIDE * ElementType::F32.size()];
+    let x = target.client.upload(&zeros, ElementType::F32, &[SIDE, SIDE], device)?;
+    square.execute(device, [&x], &[])?.1.wait()
+}

@@ -1,0 +1,141 @@
+//! Keeps one thread's executions from queueing behind another's.
+//!
+//! A device runs executions in order, and PJRT's C API has no streams. But the CPU plugin has several
+//! devices that share the cores and the memory, so each of them serves as a stream for all. A thread
+//! stays on one for as long as no other thread is using it.
+
+use std::cell::Cell;
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use super::{Lane, Target, pending};
+use crate::cache::lock;
+
+/// The index of the plugin's device that really holds a buffer, or runs an execution.
+pub(crate) type Stream = usize;
+
+static CLAIMS: Mutex<Claims> = Mutex::new(Claims { held: Vec::new(), made: 0, waiting: 0 });
+static RELEASED: Condvar = Condvar::new();
+
+thread_local! {
+    /// How far this thread's stream is from the chosen device.
+    static OFFSET: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Claims {
+    /// Oldest first.
+    held: Vec<Held>,
+    made: u64,
+    waiting: usize,
+}
+
+struct Held {
+    number: u64,
+    /// `None` until it has been chosen.
+    stream: Option<Stream>,
+    has_callbacks: bool,
+}
+
+impl Claims {
+    fn add(&mut self, has_callbacks: bool) -> Claim {
+        self.made += 1;
+        self.held.push(Held { number: self.made, stream: None, has_callbacks });
+        Claim { number: self.made }
+    }
+
+    /// An execution with callbacks is left out, since it may be waiting for the thread that asks.
+    fn has_work_before(&self, number: u64) -> bool {
+        self.held.iter().any(|it| it.number < number && !it.has_callbacks)
+    }
+}
+
+impl Target {
+    pub(super) fn streams(self) -> usize {
+        let is_shared =
+            self.lane == Lane::Main && self.pjrt_device(self.index).shares_host_memory();
+        if is_shared { self.client.devices().len() } else { 1 }
+    }
+
+    /// Where this thread's new arrays go.
+    pub(crate) fn own_stream(self) -> Stream {
+        if self.streams() > 1 { (self.index + OFFSET.get()) % self.streams() } else { self.index }
+    }
+}
+
+/// A thread's place in line, from before it starts an execution until that has ended or is listed as
+/// in flight.
+pub(crate) struct Claim {
+    number: u64,
+}
+
+impl Claim {
+    #[inline]
+    pub(crate) fn new(has_callbacks: bool) -> Claim {
+        lock(&CLAIMS).add(has_callbacks)
+    }
+
+    /// Whether other threads have begun work that [`wait_for_turn`](Self::wait_for_turn) waits for.
+    #[inline]
+    pub(crate) fn must_wait(&self) -> bool {
+        lock(&CLAIMS).has_work_before(self.number) || pending::any_of_others(|_| true)
+    }
+
+    /// Waits for the work that any thread began earlier.
+    pub(crate) fn wait_for_turn(&self) {
+        let mut claims = lock(&CLAIMS);
+        claims.waiting += 1;
+        let in_turn = RELEASED.wait_while(claims, |claims| claims.has_work_before(self.number));
+        in_turn.unwrap_or_else(PoisonError::into_inner).waiting -= 1;
+        pending::wait_for_all();
+    }
+
+    /// Takes `preferred` or this thread's own stream, unless other threads use them and not all others.
+    #[inline]
+    pub(crate) fn choose(&self, target: Target, preferred: Option<Stream>) -> Stream {
+        let (own, streams) = (target.own_stream(), target.streams());
+        if streams == 1 {
+            return own;
+        }
+        let mut claims = lock(&CLAIMS);
+        // Each running execution takes a thread of a pool with one for each device, or more. A callback
+        // that reads an array needs one too, so callbacks must not hold them all.
+        let (mut streams_calling_back, mut has_callbacks) = (0_u64, false);
+        for held in claims.held.iter().filter(|held| held.has_callbacks) {
+            streams_calling_back |= held.stream.map_or(0, |stream| 1 << (stream % 64));
+            has_callbacks |= held.number == self.number;
+        }
+        let is_free = |stream: &Stream| {
+            claims.held.iter().all(|held| held.stream != Some(*stream))
+                && !pending::any_of_others(|busy| busy == *stream)
+        };
+        let first = preferred.unwrap_or(own);
+        let stream = if has_callbacks && streams_calling_back.count_ones() as usize + 1 >= streams {
+            streams_calling_back.trailing_zeros() as usize
+        } else {
+            [first, own].into_iter().chain(0..streams).find(is_free).unwrap_or(first)
+        };
+        if let Some(held) = claims.held.iter_mut().find(|held| held.number == self.number) {
+            held.stream = Some(stream);
+        }
+        OFFSET.set((stream + streams - target.index) % streams);
+        stream
+    }
+}
+
+impl Drop for Claim {
+    #[inline]
+    fn drop(&mut self) {
+        let mut claims = lock(&CLAIMS);
+        claims.held.retain(|held| held.number != self.number);
+        if claims.waiting > 0 {
+            RELEASED.notify_all();
+        }
+    }
+}
+
+/// Adds up the first amount of each stream, which is that of the execution that is running there.
+pub(super) fn sum_of_oldest(amounts: impl Iterator<Item = (Stream, u64)>) -> u64 {
+    let mut seen = smallvec::SmallVec::<[Stream; 4]>::new();
+    let if_oldest =
+        |(stream, amount)| (!seen.contains(&stream)).then(|| seen.push(stream)).map(|()| amount);
+    amounts.filter_map(if_oldest).sum()
+}
