@@ -1,0 +1,42 @@
+//! The README's program.
+
+use jab_profiler::prelude::*;
+
+#[derive(Clone, Tree)]
+struct Chain {
+    x: Array,
+    w: Array,
+}
+
+#[profile]
+fn mix(x: &Array, w: &Array) -> Array {
+    x.matmul(w)
+}
+
+#[profile]
+fn squash(x: &Array) -> Array {
+    x.tanh() * 0.5
+}
+
+#[profile]
+fn run(chain: Chain, iterations: usize) -> Chain {
+    repeat(iterations, chain, |c| Chain { x: squash(&mix(&c.x, &c.w)), ..c })
+}
+
+fn main() -> jab_profiler::Result<()> {
+    let profiler = Profiler::init();
+    let x = Array::full(&[256, 256], 0.1_f32);
+    let chain = Chain { w: x.clone(), x };
+
+    let fused = run(chain.clone(), 1000); // one XLA executable, no spans
+    let stepped = profile_mode!(true, { run(chain, 1000) }); // jab[run] > jab[mix], jab[squash]
+
+    println!("{} {}", fused.x.sum().item::<f32>()?, stepped.x.sum().item::<f32>()?);
+    println!("{}", profiler.report());
+    Ok(())
+}
+
+#[test]
+fn runs() {
+    crate::support::alone(|| main().unwrap());
+}
