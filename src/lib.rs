@@ -33,6 +33,7 @@ mod compare;
 pub mod models;
 mod profiler;
 mod runtime;
+mod scope_macro;
 pub mod testing;
 mod timer;
 
@@ -43,11 +44,13 @@ pub use jab_profiler_core::{
     Array, Axes, Axis, ByIdentity, DType, Device, Element, Error, ErrorKind, Key, Listing, Mode,
     ModeGuard, Module, Objective, Operand, ParseModeError, Result, StepFilter, Tree, Wait, bf16,
     callback, clear_caches, cond, device, devices, f16, grad, inherit_mode, inspect, map_arrays,
-    mode, profile_mode, profile_scope, record_build, record_call, repeat, scan, set_device,
-    set_mode, stop_gradient, value_and_grad, while_loop, with_mode, zip_arrays,
+    mode, profile_mode, record_build, record_call, repeat, scan, set_device, set_mode,
+    stop_gradient, value_and_grad, while_loop, with_mode, zip_arrays,
 };
 #[cfg(feature = "xla")]
 pub use jab_profiler_core::{plugin_path, xla, xla_step};
+#[doc(hidden)]
+pub use jab_profiler_macros::__find_awaits;
 pub use jab_profiler_macros::Tree;
 #[doc = include_str!("profile.md")]
 pub use jab_profiler_macros::profile;

@@ -73,6 +73,7 @@ pub mod __private {
     pub use crate::call::host::{HostCall, report_unwaited};
     pub use crate::call::rule::{Facts, Types};
     pub use crate::call::site::{Choice, Site};
+    pub use crate::call::task::TaskScope;
     pub use crate::call::verdict::{Concrete, Flag, Unset};
     pub use crate::call::waiter::Idle;
     pub use crate::tree::{Flattener, Source};
@@ -82,7 +83,8 @@ pub mod __private {
 #[doc(hidden)]
 pub mod __front_door {
     pub use crate::array::raw_bytes;
-    pub use crate::call::named::named_scope;
+    pub use crate::call::named::{named_scope, named_task_scope};
+    pub use crate::call::task::Destination;
     pub use crate::clock::TimeSource;
     pub use crate::context::{Context, ContextGuard, private_subscriber};
     pub use crate::filter::with_own_filter;

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU8, Ordering};
 
+use crate::call::task::{WaitingScopes, end_stranded};
 use crate::context::Context;
 use crate::{StepFilter, measure, report, trace};
 
@@ -91,6 +92,7 @@ thread_local! {
 /// the answer would be baked into it.
 #[track_caller]
 pub fn mode() -> Mode {
+    end_stranded();
     trace::mode_in_trace("mode()").unwrap_or_else(current)
 }
 
@@ -242,9 +244,10 @@ pub fn inherit_mode<R, F: FnOnce() -> R>(work: F) -> impl FnOnce() -> R + use<R,
 pub async fn with_mode<F: IntoFuture>(mode: impl Into<Mode>, future: F) -> F::Output {
     let mode = mode.into();
     let mut future = std::pin::pin!(future.into_future());
+    let mut scopes = WaitingScopes::default();
     std::future::poll_fn(|context| {
         let _guard = ModeGuard::new(mode);
-        future.as_mut().poll(context)
+        scopes.around(|| future.as_mut().poll(context))
     })
     .await
 }

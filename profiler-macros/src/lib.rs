@@ -17,6 +17,13 @@ pub fn profile(options: TokenStream, item: TokenStream) -> TokenStream {
     profile::expand(options.into(), item.into()).into()
 }
 
+/// The part of `profile_scope!` that finds the `.await`s in its block.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __find_awaits(input: TokenStream) -> TokenStream {
+    profile::scope::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
 /// Implements `Tree` for a struct or an enum whose fields are all trees.
 #[proc_macro_derive(Tree)]
 pub fn derive_tree(item: TokenStream) -> TokenStream {

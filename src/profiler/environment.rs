@@ -13,7 +13,7 @@ impl Profiler {
     pub(super) fn follow_environment(&self) {
         static FOLLOWER: Mutex<Weak<super::Savers>> = Mutex::new(Weak::new());
         self.shared.records_without_handle.store(true, Ordering::Relaxed);
-        self.shared.recorder.needs_subscriber.store(!self.is_global(), Ordering::Relaxed);
+        self.shared.recorder.needs_subscriber.store(!self.shared.is_global(), Ordering::Relaxed);
         let mut follower = lock(&FOLLOWER);
         if follower.strong_count() > 0 {
             return;

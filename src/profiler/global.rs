@@ -85,12 +85,14 @@ impl Profiler {
         Some(Profiler::of(previous))
     }
 
-    pub(super) fn is_global(&self) -> bool {
-        RECORDER.load(Ordering::Relaxed) == Arc::as_ptr(&self.shared.recorder).addr()
-    }
-
     fn install(&self, global: &mut Option<Arc<Shared>>) -> Option<Arc<Shared>> {
         route_to(&self.shared.recorder);
         global.replace(Arc::clone(&self.shared))
+    }
+}
+
+impl Shared {
+    pub(super) fn is_global(&self) -> bool {
+        RECORDER.load(Ordering::Relaxed) == Arc::as_ptr(&self.recorder).addr()
     }
 }

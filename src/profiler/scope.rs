@@ -2,39 +2,53 @@
 
 use std::fmt::{self, Display};
 use std::panic::Location;
+use std::sync::Arc;
 
-use jab_profiler_core::__front_door::{Context, ContextGuard, named_scope, private_subscriber};
-use jab_profiler_core::__private::HostCall;
+use jab_profiler_core::__front_door::{
+    Context, ContextGuard, Destination, named_scope, named_task_scope, private_subscriber,
+};
+use jab_profiler_core::__private::TaskScope;
 use jab_profiler_tracing::__front_door::{Route, reaches, subscriber};
 use tracing_core::{Dispatch, dispatcher};
 
-use super::Profiler;
+use super::{Profiler, Shared};
 use crate::{Mode, ModeGuard, Snapshot, mode};
 
 /// A row that is being timed, until this is dropped. [`Profiler::scope`] makes one.
 #[must_use = "the scope ends when this is dropped; bind it with `let _scope = ...`"]
 pub struct Scope {
-    call: Option<HostCall<'static>>,
+    call: TaskScope,
     /// The first, and who takes the last.
     snapshots: Option<(Snapshot, Profiler)>,
-    _mode: ModeGuard,
-    _context: Option<ContextGuard>,
 }
 
-impl Profiler {
-    pub(crate) fn private_subscriber(&self) -> Dispatch {
-        self.shared.private.get_or_init(|| subscriber(Route::to(&self.shared.recorder))).clone()
+impl Shared {
+    fn private_subscriber(&self) -> Dispatch {
+        self.private.get_or_init(|| subscriber(Route::to(&self.recorder))).clone()
     }
+}
 
-    /// Has this thread report to this profiler and no other, unless it reaches this one already.
-    pub(super) fn enter(&self) -> Option<ContextGuard> {
-        let reaches_this = |dispatch: &Dispatch| reaches(dispatch, &self.shared.recorder);
+impl Destination for Shared {
+    fn enter(&self) -> Option<ContextGuard> {
+        let reaches_this = |dispatch: &Dispatch| reaches(dispatch, &self.recorder);
         match private_subscriber() {
             // The guard that is in force may be dropped before this one.
             Some(private) if reaches_this(&private) => Some(Context::current().enter()),
             None if self.is_global() || dispatcher::get_default(reaches_this) => None,
             _ => Some(Context::current().enter_reporting_to(self.private_subscriber())),
         }
+    }
+}
+
+/// The mode in force, or `Whole` in place of `Off`.
+#[track_caller]
+fn timed_mode() -> Mode {
+    Some(mode()).filter(|&mode| mode != Mode::Off).unwrap_or(Mode::Whole)
+}
+
+impl Profiler {
+    pub(crate) fn private_subscriber(&self) -> Dispatch {
+        self.shared.private_subscriber()
     }
 
     /// Times the rest of the scope as a row of this profiler, with the profiled calls in it below.
@@ -55,12 +69,16 @@ impl Profiler {
     /// program's own `tracing` output is untouched. If the mode is `Off`, it is `Whole` meanwhile. A
     /// scope that ends by a panic or an early return is recorded like any other.
     ///
+    /// A guard that is assigned a new scope gives one row after another. In an `async fn` with
+    /// `#[profile]`, or under [`with_mode`](crate::with_mode), it may be held across an `await`: it then
+    /// follows its task from thread to thread, and has neither the waiting nor other tasks' calls.
+    ///
     /// # Panics
     ///
     /// While a function is being traced. Use `profile_scope!` there.
     #[track_caller]
     pub fn scope(&self, name: impl Display) -> Scope {
-        self.open_scope(&name, false, Location::caller())
+        self.open_scope(&name, false)
     }
 
     /// A [`scope`](Profiler::scope) with a [snapshot](Profiler::snapshot) before it, and one after.
@@ -76,32 +94,38 @@ impl Profiler {
     /// ```
     #[track_caller]
     pub fn scope_with_snapshots(&self, name: impl Display) -> Scope {
-        self.open_scope(&name, true, Location::caller())
+        self.open_scope(&name, true)
     }
 
     #[track_caller]
-    fn open_scope(
-        &self,
-        name: &dyn Display,
-        with_snapshots: bool,
-        caller: &'static Location<'static>,
-    ) -> Scope {
-        let _mode =
-            ModeGuard::new(Some(mode()).filter(|&mode| mode != Mode::Off).unwrap_or(Mode::Whole));
-        let _context = self.enter();
+    fn open_scope(&self, name: &dyn Display, with_snapshots: bool) -> Scope {
+        let mode = timed_mode();
         let snapshots = (with_snapshots && !self.is_paused()).then(|| {
             let first =
                 self.shared.recorder.snapshot(&format!("before {name}"), Some(&name.to_string()));
             (first, self.clone())
         });
-        Scope { call: Some(named_scope(name, caller)), snapshots, _mode, _context }
+        let destination = Arc::<Shared>::clone(&self.shared);
+        Scope { call: named_task_scope(name, Location::caller(), mode, destination), snapshots }
+    }
+
+    /// Unlike a [`Scope`], this allocates nothing, since it cannot leave its thread.
+    #[track_caller]
+    fn in_scope<R>(
+        &self,
+        name: &dyn Display,
+        caller: &'static Location<'static>,
+        work: impl FnOnce() -> R,
+    ) -> R {
+        let _guards = (ModeGuard::new(timed_mode()), self.shared.enter());
+        let _call = named_scope(name, caller);
+        work()
     }
 
     /// Runs `work` in a [`scope`](Profiler::scope).
     #[track_caller]
     pub fn measure<R>(&self, name: impl Display, work: impl FnOnce() -> R) -> R {
-        let _scope = self.scope(name);
-        work()
+        self.in_scope(&name, Location::caller(), work)
     }
 
     /// Gives a function that runs `function` in a [`scope`](Profiler::scope), on any thread. Several
@@ -122,10 +146,7 @@ impl Profiler {
         function: F,
     ) -> impl Fn(A) -> R + use<A, R, N, F> {
         let (profiler, caller) = (self.clone(), Location::caller());
-        move |argument| {
-            let _scope = profiler.open_scope(&name, false, caller);
-            function(argument)
-        }
+        move |argument| profiler.in_scope(&name, caller, || function(argument))
     }
 }
 
@@ -138,7 +159,7 @@ impl Scope {
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        self.call = None;
+        self.call = TaskScope::default();
         if let Some((Snapshot { operation: Some(name), .. }, profiler)) = &self.snapshots {
             profiler.shared.recorder.snapshot(&format!("after {name}"), Some(name));
         }

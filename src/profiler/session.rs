@@ -1,7 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use jab_profiler_core::__front_door::ContextGuard;
+use jab_profiler_core::__front_door::{ContextGuard, Destination};
 use jab_profiler_tracing::__front_door::{OpenSession, Periodic};
 
 use super::Profiler;
@@ -40,7 +40,7 @@ impl Profiler {
     /// Unless the profiler is sampling, the session does, every 10 ms. This thread's calls come to
     /// this profiler, as in a [`scope`](Profiler::scope). Sessions may overlap.
     pub fn session(&self) -> Session {
-        let (_context, open) = (self.enter(), OpenSession::start(&self.shared.recorder));
+        let (_context, open) = (self.shared.enter(), OpenSession::start(&self.shared.recorder));
         let sampler = if self.is_sampling() { None } else { self.new_sampler(SAMPLING_INTERVAL) };
         Session { first: open.first_snapshot().clone(), open: Some(open), sampler, _context }
     }

@@ -6,11 +6,11 @@ use std::task::{Context, Poll};
 use pin_project_lite::pin_project;
 
 use super::buffers::{Buffers, ResultWatch};
-use super::host::{EagerWatch, HostCall, open_step};
+use super::host::{EagerWatch, open_step};
 use super::outcome::ResultWaiter;
-use super::rule::Obstacles;
-use super::site::{Choice, Label, Site};
-use crate::report::AsyncCall;
+use super::site::{Label, Site};
+use super::task::{TaskScope, WaitingScopes, end_stranded};
+use crate::report::{AsyncCall, Visit};
 use crate::runtime::pending;
 use crate::{Mode, measure, mode, trace};
 
@@ -33,12 +33,19 @@ impl Future for ArgumentsReady {
     }
 }
 
-/// Waits for this thread's array work when it is dropped.
-struct OwnWork;
+/// One poll of a timed call, until this is dropped.
+struct Polling<'a> {
+    call: &'a mut AsyncCall,
+    open: Option<(Visit, ResultWatch)>,
+}
 
-impl Drop for OwnWork {
+impl Drop for Polling<'_> {
     fn drop(&mut self) {
         pending::wait_for_own();
+        if let Some((visit, results)) = self.open.take() {
+            self.call.leave(visit, false);
+            results.add_to(&mut self.call.buffers);
+        }
     }
 }
 
@@ -47,13 +54,15 @@ struct Timing {
     site: &'static Site,
     self_type: Option<&'static str>,
     has_started: bool,
-    /// The mode at the first poll decides whether there is one.
-    call: Option<AsyncCall>,
+    /// The mode at the first poll decides whether there is one. In a box, its fields count neither
+    /// towards each future's size nor towards the compiler's depth limit.
+    call: Option<Box<AsyncCall>>,
 }
 
 impl Timing {
     fn start(&mut self) {
         self.has_started = true;
+        end_stranded();
         if trace::is_active() {
             return;
         }
@@ -62,7 +71,7 @@ impl Timing {
         if mode != Mode::Off {
             pending::wait_for_own();
             let label = Label::of(self.site, self.self_type);
-            self.call = Some(AsyncCall::start(&label, mode, Buffers::of_arguments()));
+            self.call = Some(AsyncCall::start(&label, mode, Buffers::of_arguments()).into());
         }
     }
 
@@ -75,35 +84,31 @@ impl Timing {
         let Some(call) = &mut self.call else { return stretch(false) };
         // Other tasks have had this thread since the last poll.
         pending::wait_for_own();
-        let blame = HostCall::blame(|| Obstacles::Async);
-        let _watch =
-            EagerWatch::start(self.site, blame.filter(|_| self.site.choice != Choice::Host));
-        let results = ResultWatch::start();
-        let outcome = {
-            let _entered = call.enter();
-            let _work = OwnWork;
-            stretch(true)
-        };
-        results.add_to(&mut call.buffers);
-        outcome
+        let (_watch, results) = (EagerWatch::of_async_fn(self.site), ResultWatch::start());
+        let _polling = Polling { open: Some((call.enter(), results)), call };
+        stretch(true)
     }
 }
 
 pin_project! {
-    /// Holds the body's future in place, which awaiting it from another `async` block would not.
+    /// Holds the body's future in place, which awaiting it from another `async` block would not. Any
+    /// type between this and the body, even an `Option`, would count towards the compiler's depth limit.
     pub struct HostFuture<F, W> {
+        // These three are dropped in this order, so a cancelled body cleans up inside its scopes,
+        // and as the call's own work.
+        scopes: WaitingScopes,
         #[pin]
-        body: Option<F>,
+        body: F,
+        cleanup: TaskScope,
         waiter: Option<W>,
         timing: Timing,
     }
 
     impl<F, W> PinnedDrop for HostFuture<F, W> {
         fn drop(this: Pin<&mut Self>) {
-            let mut this = this.project();
-            // Cleaning up after a cancellation is the call's own work.
-            if this.timing.call.is_some() {
-                this.timing.busy(|_| this.body.set(None));
+            let this = this.project();
+            if let Some(call) = this.timing.call.take() {
+                *this.cleanup = TaskScope::ending(Label::of(this.timing.site, this.timing.self_type), *call);
             }
         }
     }
@@ -114,7 +119,8 @@ impl<F: Future, W: ResultWaiter<F::Output>> HostFuture<F, W> {
     #[inline]
     pub fn new(site: &'static Site, self_type: Option<&'static str>, waiter: W, body: F) -> Self {
         let timing = Timing { site, self_type, has_started: false, call: None };
-        HostFuture { body: Some(body), waiter: Some(waiter), timing }
+        let (scopes, cleanup) = Default::default();
+        HostFuture { scopes, body, cleanup, waiter: Some(waiter), timing }
     }
 }
 
@@ -123,7 +129,7 @@ impl<F: Future, W: ResultWaiter<F::Output>> Future for HostFuture<F, W> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let mut body = this.body.as_pin_mut().expect("only a drop takes the body");
+        let mut body = this.body;
         if !this.timing.has_started {
             let _pending = body.as_mut().poll(context);
             this.timing.start();
@@ -131,7 +137,7 @@ impl<F: Future, W: ResultWaiter<F::Output>> Future for HostFuture<F, W> {
         // The call is taken out for the poll, so that it ends with a panic as it does with a result.
         let mut timing = Timing { call: this.timing.call.take(), ..*this.timing };
         let polled = timing.busy(|is_timed| {
-            let polled = body.poll(context);
+            let polled = this.scopes.around(|| body.poll(context));
             if let Poll::Ready(result) = &polled
                 && let Some(waiter) = this.waiter.take().filter(|_| is_timed)
             {

@@ -8,6 +8,7 @@ use std::mem::ManuallyDrop;
 use super::buffers::{Buffers, ResultWatch};
 use super::rule::Obstacles;
 use super::site::{Choice, Label, Site};
+use super::task::end_stranded;
 use crate::report::{self, TimedCall};
 use crate::runtime::pending;
 use crate::trace::{self, OpenStep};
@@ -40,6 +41,11 @@ impl<'a> EagerWatch<'a> {
         EagerWatch { site, blame, outer_ran_operations: RAN_OPERATIONS.replace(false) }
     }
 
+    pub(super) fn of_async_fn(site: &'static Site) -> EagerWatch<'static> {
+        let blame = HostCall::blame(|| Obstacles::Async);
+        EagerWatch::start(site, blame.filter(|_| site.choice != Choice::Host))
+    }
+
     #[cold]
     fn report(&self) {
         let Some(blame) = &self.blame else { return };
@@ -67,7 +73,8 @@ impl Drop for EagerWatch<'_> {
 pub struct HostCall<'a> {
     /// They are dropped in one function of ours, and not by code in each of the user's.
     parts: ManuallyDrop<Parts<'a>>,
-    /// A span that stayed entered across an `await` would be charged for other tasks.
+    /// A span that stayed entered across an `await` would be charged for other tasks. A scope that
+    /// awaits is a `TaskScope`.
     this_thread_only: PhantomData<*const ()>,
 }
 
@@ -128,6 +135,7 @@ impl<'a> HostCall<'a> {
         self_type: Option<&'static str>,
         blame: Option<Blame<'a>>,
     ) {
+        end_stranded();
         let Some(mode) = mode::plainly_timed().filter(|_| !site.snapshots) else {
             return self.start_labelled(&Label::of(site, self_type), blame);
         };
@@ -143,6 +151,7 @@ impl<'a> HostCall<'a> {
 
     /// A scope that does nothing, and makes no label, unless it is wanted.
     pub(crate) fn of_label(label: impl FnOnce() -> Label) -> HostCall<'a> {
+        end_stranded();
         let mut call = HostCall::idle();
         if Self::may_be_wanted() && (trace::is_active() || mode::current() != Mode::Off) {
             call.start_labelled(&label(), None);

@@ -11,6 +11,7 @@ mod outcome;
 pub(crate) mod rule;
 pub(crate) mod signature;
 pub(crate) mod site;
+pub(crate) mod task;
 mod texts;
 pub(crate) mod verdict;
 pub(crate) mod wait;

@@ -9,14 +9,29 @@ use std::time::Duration;
 use super::host::HostCall;
 use super::signature::{self, Reason};
 use super::site::Label;
+use super::task::{Destination, TaskScope};
 use crate::error::Place;
 use crate::report::Pause;
 use crate::{__site, Mode, ModeGuard, mode, trace};
 
+fn scope_label(name: &dyn Display, caller: &'static Location<'static>) -> Label {
+    let place = Place { file: caller.file(), line: caller.line() };
+    Label::named(__site!("scope", Scope, false), name, Some(place))
+}
+
 /// A timed block that a row shows at the caller's line.
 pub fn named_scope(name: &dyn Display, caller: &'static Location<'static>) -> HostCall<'static> {
-    let place = Place { file: caller.file(), line: caller.line() };
-    HostCall::of_label(|| Label::named(__site!("scope", Scope, false), name, Some(place)))
+    HostCall::of_label(|| scope_label(name, caller))
+}
+
+/// A [`named_scope`] that may be open across an `await`, and that takes a mode and a profiler along.
+pub fn named_task_scope(
+    name: &dyn Display,
+    caller: &'static Location<'static>,
+    mode: Mode,
+    destination: Arc<dyn Destination>,
+) -> TaskScope {
+    TaskScope::open(Some((mode, destination)), &|| scope_label(name, caller))
 }
 
 /// It has no line, so that builds and calls under one name are one row wherever they are recorded.

@@ -27,7 +27,7 @@ pub use pause::{is_building, note_layer};
 pub(crate) use span::SPAN_FIELDS;
 pub(crate) use summary::StepSummary;
 pub use timed::figures_follow;
-pub(crate) use timed::{AsyncCall, TimedCall};
+pub(crate) use timed::{AsyncCall, TimedCall, Visit};
 
 /// Tells the user of something worth knowing. A subscriber keeps one of each message.
 pub fn finding(kind: &str, message: &str) {

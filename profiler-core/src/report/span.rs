@@ -45,14 +45,17 @@ pub(super) const FIXED_SPAN_FIELDS: &[&str] = &[
     "buffer_shapes",
     "buffer_in_bytes",
     "buffer_out_bytes",
+    "is_over",
     "is_fixed",
 ];
 
 /// Where each group of [`SPAN_FIELDS`] begins.
 const SET_AT_START: usize = 0;
+const IS_ASYNC: usize = 5;
 const PROBES: usize = 11;
 const PAUSED: usize = 13;
 const MEMORY: usize = 14;
+const IS_OVER: usize = 25;
 
 /// As `tracing::Span`, without what that costs for logging and for being disabled.
 pub(super) struct Span {
@@ -116,6 +119,14 @@ impl Span {
 
     pub(super) fn record_probes(&self, probes: u64, probe_ns: u64) {
         self.record(PROBES, [set(&probes), set(&probe_ns)]);
+    }
+
+    pub(super) fn record_async(&self) {
+        self.record(IS_ASYNC, [set(&true)]);
+    }
+
+    pub(super) fn record_over(&self) {
+        self.record(IS_OVER, [set(&true)]);
     }
 
     #[cold]

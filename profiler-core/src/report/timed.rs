@@ -115,28 +115,64 @@ impl Drop for TimedCall {
     }
 }
 
-/// The span of one call of an `async fn`. It is entered for each poll, and closes when this is dropped.
+/// The span of a call that may wait: it is entered for each poll, and closes when this is dropped.
 pub(crate) struct AsyncCall {
     span: Option<Span>,
     owner: Owner,
     figures: (Option<Usage>, Option<Work>),
+    /// Whether the span has said so. That of a scope does when it first waits.
+    is_async: bool,
     pub(crate) buffers: Buffers,
 }
+
+/// One stretch inside an [`AsyncCall`], which must leave it on the same thread.
+pub(crate) struct Visit(Gauges);
 
 impl AsyncCall {
     pub(crate) fn start(label: &Label, mode: Mode, buffers: Buffers) -> AsyncCall {
         let (span, owner) = (Span::open(label, mode, None, true), Owner::of_call(label, mode));
-        AsyncCall { span, owner, figures: Default::default(), buffers }
+        AsyncCall { span, owner, figures: Default::default(), is_async: true, buffers }
     }
 
-    pub(crate) fn enter(&mut self) -> impl Drop + '_ {
-        let open = self.span.as_ref().map(|span| {
-            let mut gauges = Gauges::default();
+    /// Of a scope, whose arrays belong to a path under `outer`.
+    pub(crate) fn of_scope(label: &Label, mode: Mode, outer: Owner, buffers: Buffers) -> AsyncCall {
+        let (span, owner) = (Span::open(label, mode, None, false), outer.inner(label, mode));
+        AsyncCall { span, owner, figures: Default::default(), is_async: false, buffers }
+    }
+
+    pub(crate) fn enter(&self) -> Visit {
+        let mut gauges = Gauges::default();
+        if let Some(span) = &self.span {
             gauges.start(self.owner);
             span.enter();
-            (span, gauges)
-        });
-        Polling { open, figures: &mut self.figures }
+        }
+        Visit(gauges)
+    }
+
+    /// After the last visit, this must be dropped at once.
+    pub(crate) fn leave(&mut self, Visit(gauges): Visit, is_last: bool) {
+        let Some(span) = &self.span else { return };
+        if !is_last && !std::mem::replace(&mut self.is_async, true) {
+            span.record_async();
+        }
+        let is_awaited = !self.is_async && (Gauges::have_figures() || !self.buffers.is_empty());
+        if is_awaited {
+            exit_before_figures(&gauges, span)
+        } else {
+            gauges.exit(span)
+        }
+        let ((usage, done), (used, work)) = (&mut self.figures, gauges.finish());
+        *usage = usage.iter().copied().chain(used).reduce(Usage::and);
+        *done = done.iter().copied().chain(work).reduce(Work::plus);
+        if is_awaited {
+            span.record_figures(*usage, *done, &self.buffers);
+            self.span = None;
+        }
+    }
+
+    /// Says that the call has ended, although another thread has yet to leave it.
+    pub(crate) fn declare_over(&self) {
+        self.span.as_ref().inspect(|span| span.record_over());
     }
 }
 
@@ -145,22 +181,6 @@ impl Drop for AsyncCall {
         let has_figures = self.figures.0.is_some() || !self.buffers.is_empty();
         if let Some(span) = self.span.as_ref().filter(|_| has_figures) {
             span.record_figures(self.figures.0, self.figures.1, &self.buffers);
-        }
-    }
-}
-
-struct Polling<'a> {
-    open: Option<(&'a Span, Gauges)>,
-    figures: &'a mut (Option<Usage>, Option<Work>),
-}
-
-impl Drop for Polling<'_> {
-    fn drop(&mut self) {
-        if let Some((span, gauges)) = &self.open {
-            gauges.exit(span);
-            let ((usage, done), (used, work)) = (&mut *self.figures, gauges.finish());
-            *usage = usage.iter().copied().chain(used).reduce(Usage::and);
-            *done = done.iter().copied().chain(work).reduce(Work::plus);
         }
     }
 }

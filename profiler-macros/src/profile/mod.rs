@@ -6,6 +6,7 @@ mod container;
 mod expand;
 mod function;
 mod options;
+pub(crate) mod scope;
 mod spelling;
 mod valid;
 

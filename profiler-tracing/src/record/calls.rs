@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::figures::Details;
+use super::fields::Fields;
+use super::figures::{Details, Figures};
 use super::running::{CallNumber, CallTimes};
 use super::tree::{CallTree, RowId};
 use crate::{EventKind, Timeline, TimelineEvent};
@@ -115,24 +116,37 @@ impl Calls {
         }
     }
 
-    #[inline]
-    pub(super) fn add_call(&mut self, call: EndedCall, mut recorded: Option<Details>) {
-        if call.number.is_some() {
-            return self.numbered_calls.push((call, recorded));
+    /// Counts a call with the values that its span recorded after its exit.
+    pub(super) fn add_call(&mut self, call: EndedCall, recorded: Option<&Fields>) {
+        if call.number.is_some() || !call.is_whole {
+            return self.add_call_with(call, recorded.map(|it| Details::of(it, 1, call.end_ns)));
         }
+        let figures = self.count(&call);
+        recorded.inspect(|recorded| figures.details().add_recorded(recorded, 1, call.end_ns));
+    }
+
+    pub(super) fn add_call_with(&mut self, call: EndedCall, details: Option<Details>) {
+        if call.number.is_some() {
+            return self.numbered_calls.push((call, details));
+        }
+        let figures = self.count(&call);
+        if let Some(mut details) = details {
+            if !call.is_whole {
+                details.forget_work();
+            }
+            figures.details().merge(&details);
+        }
+    }
+
+    fn count(&mut self, call: &EndedCall) -> &mut Figures {
         let figures = self.tree.figures(call.row);
         figures.add_call(call.times.total_ns, call.end_ns);
-        if recorded.is_some() || call.times.wait_ns.is_some() || call.overhead_ns.is_some() {
+        if call.times.wait_ns.is_some() || call.overhead_ns.is_some() {
             let details = figures.details();
             details.add_wait(call.times.wait_ns);
             details.overhead_ns = details.overhead_ns.max(call.overhead_ns);
-            if let Some(recorded) = &mut recorded {
-                if !call.is_whole {
-                    recorded.forget_work();
-                }
-                details.merge(recorded);
-            }
         }
+        figures
     }
 
     /// Leaves out the other's numbered times and calls. Gives the row here for each of the other's.

@@ -55,25 +55,60 @@ fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
 impl Details {
     /// What a span or an event says of its `calls`, of which the last ended at `end_ns`.
     pub(super) fn of(fields: &Fields, calls: u64, end_ns: u64) -> Details {
-        let Numbers { held_bytes, live_bytes, buffer_in_bytes, buffer_out_bytes, .. } =
-            fields.numbers;
-        let numbers = &fields.numbers;
-        Details {
-            peak_bytes: numbers.peak_bytes,
-            temporaries: numbers.temp_bytes.map(|bytes| (bytes, numbers.executable)),
-            delta_bytes: numbers.delta_bytes,
-            last_delta: numbers.delta_bytes.map(|bytes| (end_ns, bytes)),
-            holdings: (held_bytes.zip(live_bytes))
-                .map(|(held, live)| Holdings::of_call(end_ns, held, live)),
-            work: [numbers.flops, numbers.bytes_accessed]
-                .map(|amount| amount.map_or((0, 0), |amount| (amount, calls))),
-            overhead_ns: numbers.overhead_ns,
-            probes: numbers.probes,
-            probe_ns: numbers.probe_ns,
-            feeds: numbers.feeds_bytes.map(|bytes| (bytes, fields.feeds.clone())),
-            buffers: (buffer_in_bytes.zip(buffer_out_bytes))
-                .map(|(taken, given)| (taken, given, fields.buffer_shapes.clone())),
-            ..Details::default()
+        let mut details = Details::default();
+        details.add_recorded(fields, calls, end_ns);
+        details
+    }
+
+    /// Adds what [`Details::of`] would give. This is on the path of each call once XLA is loaded.
+    pub(super) fn add_recorded(&mut self, fields: &Fields, calls: u64, end_ns: u64) {
+        let new = &fields.numbers;
+        self.peak_bytes = self.peak_bytes.max(new.peak_bytes);
+        if let Some(bytes) = new.temp_bytes {
+            self.temporaries = self.temporaries.max(Some((bytes, new.executable)));
+        }
+        if let Some(bytes) = new.delta_bytes {
+            self.add_delta(bytes, (end_ns, bytes));
+        }
+        if let Some((held, live)) = new.held_bytes.zip(new.live_bytes) {
+            Holdings::merge(&mut self.holdings, Holdings::of_call(end_ns, held, live));
+        }
+        for (kind, amount) in [new.flops, new.bytes_accessed].into_iter().enumerate() {
+            amount.inspect(|&amount| self.add_work(kind, (amount, calls)));
+        }
+        self.add_costs([new.overhead_ns, new.probes, new.probe_ns]);
+        new.feeds_bytes.inspect(|&bytes| self.add_feeds(bytes, &fields.feeds));
+        if let Some((taken, given)) = new.buffer_in_bytes.zip(new.buffer_out_bytes) {
+            self.keep_larger_buffers(taken, given, &fields.buffer_shapes);
+        }
+    }
+
+    fn add_delta(&mut self, bytes: i64, last: (u64, i64)) {
+        self.delta_bytes = Some(bytes.saturating_add(self.delta_bytes.unwrap_or(0)));
+        self.last_delta = self.last_delta.filter(|own| own.0 > last.0).or(Some(last));
+    }
+
+    fn add_work(&mut self, kind: usize, (amount, calls): (u64, u64)) {
+        let own = &mut self.work[kind];
+        *own = (own.0.saturating_add(amount), own.1 + calls);
+    }
+
+    fn add_costs(&mut self, [overhead_ns, probes, probe_ns]: [Option<u64>; 3]) {
+        self.overhead_ns = self.overhead_ns.max(overhead_ns);
+        if probes.is_some() {
+            (self.probes, self.probe_ns) = (sum(self.probes, probes), sum(self.probe_ns, probe_ns));
+        }
+    }
+
+    fn add_feeds(&mut self, bytes: u64, step: &str) {
+        let own = self.feeds.get_or_insert_with(|| (0, step.to_owned()));
+        own.0 = own.0.saturating_add(bytes);
+    }
+
+    fn keep_larger_buffers(&mut self, taken: u64, given: u64, shapes: &str) {
+        let own = self.buffers.as_ref().map(|(taken, given, _)| taken.saturating_add(*given));
+        if Some(taken.saturating_add(given)) > own {
+            self.buffers = Some((taken, given, shapes.to_owned()));
         }
     }
 
@@ -100,29 +135,17 @@ impl Details {
         self.compile_ns += other.compile_ns;
         self.peak_bytes = self.peak_bytes.max(other.peak_bytes);
         self.temporaries = self.temporaries.max(other.temporaries);
-        if let Some((end_ns, bytes)) = other.last_delta {
-            self.delta_bytes =
-                other.delta_bytes.map(|new| new.saturating_add(self.delta_bytes.unwrap_or(0)));
-            self.last_delta =
-                self.last_delta.filter(|own| own.0 > end_ns).or(Some((end_ns, bytes)));
-        }
-        if let Some(holdings) = other.holdings {
-            Holdings::merge(&mut self.holdings, holdings);
-        }
-        for (own, (amount, calls)) in self.work.iter_mut().zip(&other.work) {
-            *own = (own.0.saturating_add(*amount), own.1 + calls);
-        }
-        self.overhead_ns = self.overhead_ns.max(other.overhead_ns);
-        self.probes = sum(self.probes, other.probes);
-        self.probe_ns = sum(self.probe_ns, other.probe_ns);
+        other
+            .delta_bytes
+            .zip(other.last_delta)
+            .inspect(|&(bytes, last)| self.add_delta(bytes, last));
+        other.holdings.inspect(|&holdings| Holdings::merge(&mut self.holdings, holdings));
+        other.work.into_iter().enumerate().for_each(|(kind, work)| self.add_work(kind, work));
+        self.add_costs([other.overhead_ns, other.probes, other.probe_ns]);
         self.is_probed |= other.is_probed;
-        if let Some((bytes, step)) = &other.feeds {
-            let own = self.feeds.get_or_insert_with(|| (0, step.clone()));
-            own.0 = own.0.saturating_add(*bytes);
-        }
-        let bytes = |it: &Details| it.buffers.as_ref().map(|it| it.0.saturating_add(it.1));
-        if bytes(other) > bytes(self) {
-            self.buffers.clone_from(&other.buffers);
+        other.feeds.as_ref().inspect(|(bytes, step)| self.add_feeds(*bytes, step));
+        if let Some((taken, given, shapes)) = &other.buffers {
+            self.keep_larger_buffers(*taken, *given, shapes);
         }
     }
 }

@@ -11,7 +11,7 @@ use tracing_core::span::Id;
 
 use super::calls::{Calls, EndedCall, Event, Place, Thread, TimelineRoom};
 use super::fields::Fields;
-use super::figures::{Details, Figures};
+use super::figures::Figures;
 use super::open::{OpenCall, Role};
 use super::roaming::Visit;
 use super::running::{CallNumber, CallTimes, RunningCall};
@@ -27,8 +27,6 @@ pub(super) struct Log {
     pub(super) calls: Calls,
     /// Outermost first.
     pub(super) open: Vec<OpenCall>,
-    /// A call whose clock has stopped, with its self time. It counts when its memory figures come.
-    pub(super) ending: Option<(EndedCall, u64)>,
     /// What the thread's own row numbers stand for, if they have changed since it last looked.
     pub(super) former_paths: Option<Vec<Arc<Path>>>,
     /// The latest `jab.step` event and those above it: the row, and where its next step is drawn.
@@ -48,11 +46,10 @@ pub(super) enum Exited {
 
 impl Log {
     pub(super) fn of_this_thread(is_paused: bool) -> Log {
-        let (calls, open, ending, former_paths, probed_path) = Default::default();
+        let (calls, open, former_paths, probed_path) = Default::default();
         Log {
             calls,
             open,
-            ending,
             former_paths,
             probed_path,
             charged_until_ns: 0,
@@ -102,6 +99,7 @@ impl Log {
             role,
             is_counted,
             is_plain: is_counted
+                && !self.is_paused
                 && role == Role::Call
                 && overhead_ns.is_none()
                 && matches!(timeline_place, Place::NoTimeline),
@@ -126,26 +124,31 @@ impl Log {
         rare.filter(|rare| rare.reentries > 0).map(|rare| rare.reentries -= 1).is_some()
     }
 
-    /// Ends the innermost call, if that is `id` and needs only to be counted.
+    /// Ends the innermost call and gives its row, if that is `id` and needs only to be counted.
     #[inline(always)]
-    pub(super) fn exit_plain(&mut self, id: &Id, now_ns: u64) -> bool {
-        if !self.open.last().is_some_and(|call| call.id == *id && call.is_plain) {
-            return false;
-        }
-        let now_ns = self.charge(now_ns);
-        let Some(call) = self.open.pop() else { return false };
+    pub(super) fn exit_plain(&mut self, id: &Id, now_ns: u64) -> Option<RowId> {
+        let call = self.open.last().filter(|call| call.id == *id && call.is_plain)?;
+        let now_ns = now_ns.max(self.charged_until_ns);
+        let (row, self_ns) = (call.row, call.self_ns + (now_ns - self.charged_until_ns));
+        let total_ns = self_ns + call.other_ns;
+        self.charged_until_ns = now_ns;
+        self.open.truncate(self.open.len() - 1);
         if let Some(parent) = self.open.last_mut() {
-            parent.other_ns += call.total_ns();
+            parent.other_ns += total_ns;
         }
-        let figures = self.calls.tree.figures(call.row);
-        figures.self_ns += call.self_ns;
-        figures.add_call(call.total_ns(), now_ns);
-        true
+        let figures = self.calls.tree.figures(row);
+        figures.self_ns += self_ns;
+        figures.add_call(total_ns, now_ns);
+        Some(row)
     }
 
-    /// Takes a call off the stack. Unless it is a visit, it is then [`ending`](Log::ending).
-    pub(super) fn exit(&mut self, position: usize, now_ns: u64, timeline: &TimelineRoom) -> Exited {
-        self.count_ending(None);
+    /// Takes a call off the stack, and counts it with what its span `recorded`, unless it is a visit.
+    pub(super) fn exit(
+        &mut self,
+        position: usize,
+        (now_ns, recorded): (u64, Option<&Fields>),
+        timeline: &TimelineRoom,
+    ) -> Exited {
         let now_ns = self.charge(now_ns);
         let end_ns = self.part_from_younger(position, now_ns);
         let call = self.open.remove(position);
@@ -159,11 +162,10 @@ impl Log {
         if row == call.row {
             self.add_slice(call.timeline_place, row, call.start_ns, end_ns);
         }
+        self.calls.add_self_time(rare.number, row, call.self_ns);
         let path = || Arc::clone(self.calls.tree.path(row));
         if call.role.is_visit() {
-            let visit = Visit::of(&call, path(), now_ns, self.is_paused);
-            self.calls.add_self_time(rare.number, row, call.self_ns);
-            return Exited::Visit(visit);
+            return Exited::Visit(Visit::of(&call, path(), now_ns, self.is_paused));
         }
         let snapshot_of = (call.role == Role::CallWithSnapshots && call.is_counted).then(path);
         let ended = EndedCall {
@@ -174,7 +176,9 @@ impl Log {
             is_whole: !rare.was_paused,
             overhead_ns: call.overhead_ns,
         };
-        self.ending = call.is_counted.then_some((ended, call.self_ns));
+        if call.is_counted {
+            self.calls.add_call(ended, recorded);
+        }
         Exited::Call { snapshot_of }
     }
 
@@ -235,14 +239,6 @@ impl Log {
         self.calls.events.extend(Event::at(place, kind, row, &self.thread, figures));
     }
 
-    /// Counts the call that is ending, with the values that its span recorded after its exit.
-    pub(super) fn count_ending(&mut self, recorded: Option<&Fields>) {
-        if let Some((call, self_ns)) = self.ending.take() {
-            self.calls.add_self_time(call.number, call.row, self_ns);
-            self.calls.add_call(call, recorded.map(|it| Details::of(it, 1, call.end_ns)));
-        }
-    }
-
     /// Takes the values that an open span recorded.
     pub(super) fn record(&mut self, position: usize, recorded: &Fields, now_ns: u64) {
         self.charge(now_ns);
@@ -254,7 +250,7 @@ impl Log {
         call.end_build();
         call.discount(untold_ns);
         if call.is_counted && recorded.numbers.probes.is_some() {
-            self.calls.tree.figures(call.row).details().merge(&Details::of(recorded, 1, now_ns));
+            self.calls.tree.figures(call.row).details().add_recorded(recorded, 1, now_ns);
         }
     }
 
@@ -344,7 +340,6 @@ impl Log {
             call.rare.iter_mut().flat_map(|rare| &mut rare.former_row).for_each(&mut renumber);
         }
         self.probed_path.iter_mut().for_each(|(row, _)| renumber(row));
-        self.ending.iter_mut().for_each(|(call, _)| renumber(&mut call.row));
         calls
     }
 
@@ -352,9 +347,6 @@ impl Log {
     pub(super) fn number_calls(&mut self) {
         for call in self.open.iter_mut().filter(|call| call.is_counted) {
             call.rare_mut().number.get_or_insert_with(CallNumber::new);
-        }
-        if let Some((call, _)) = &mut self.ending {
-            call.number.get_or_insert_with(CallNumber::new);
         }
     }
 
@@ -390,13 +382,6 @@ impl Log {
             });
         }
         running[first..].reverse();
-        running.extend(self.ending.as_ref().map(|(call, self_ns)| RunningCall {
-            path: Arc::clone(self.calls.tree.path(call.row)),
-            number: call.number,
-            self_ns: Some(*self_ns),
-            times: Some(call.times),
-            event: None,
-        }));
     }
 }
 

@@ -86,12 +86,9 @@ impl Logs {
             let is_ours = |&position: &usize| log.open[position].role != Role::ForeignVisit;
             let Some(position) = log.position(id).filter(is_ours) else { continue };
             log.outdate_rows();
-            match log.exit(position, now_ns, timeline) {
-                Exited::Visit(visit) => {
-                    roaming.add_visit(id, visit);
-                    roaming.end(id, &mut log.calls, now_ns);
-                }
-                Exited::Call { .. } => log.count_ending(None),
+            if let Exited::Visit(visit) = log.exit(position, (now_ns, None), timeline) {
+                roaming.add_visit(id, visit);
+                roaming.end(id, &mut log.calls, now_ns);
             }
         }
     }

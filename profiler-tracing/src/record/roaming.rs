@@ -125,7 +125,7 @@ impl RoamingGuard<'_> {
             is_whole: !visits.was_paused,
             overhead_ns: None,
         };
-        calls.add_call(ended, call.recorded.map(|details| *details));
+        calls.add_call_with(ended, call.recorded.map(|details| *details));
         call.wants_snapshot.then_some(visits.path)
     }
 

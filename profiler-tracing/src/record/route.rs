@@ -159,12 +159,12 @@ impl Route {
     }
 
     pub(crate) fn exit(self: &Arc<Route>, id: &Id) {
-        let (is_done, moment) = with_log(self, |log, recorder| {
-            let (now_ns, figures_follow) = recorder.runtime.span_exit();
-            (!figures_follow && log.exit_plain(id, now_ns), (now_ns, figures_follow))
+        let unfinished = with_log(self, |log, recorder| match recorder.runtime.span_exit() {
+            (now_ns, true) => log.await_figures(id, now_ns),
+            (now_ns, false) => (!log.exit_plain(id, now_ns, false)).then(|| (id.clone(), now_ns)),
         });
-        if !is_done {
-            self.exit_any(id, moment);
+        if let Some((id, now_ns)) = unfinished {
+            self.exit_any(&id, (now_ns, false));
         }
     }
 
@@ -187,7 +187,7 @@ impl Route {
 
     fn close_roaming(self: &Arc<Route>, id: &Id) {
         let snapshot_of = with_log(self, |log, recorder| {
-            if log.has_just_exited(id) {
+            if log.has_just_counted(id) {
                 return None;
             }
             let mut roaming = self.logs.roaming.lock();
@@ -197,6 +197,20 @@ impl Route {
     }
 
     pub(crate) fn record(self: &Arc<Route>, id: &Id, values: &Record<'_>) {
+        let exited = with_log(self, |log, _| {
+            let (exited, end_ns) = log.take_figures(id, values)?;
+            Some((exited == *id && log.exit_plain(id, end_ns, true), exited, end_ns))
+        });
+        if let Some((false, exited, end_ns)) = &exited {
+            self.exit_any(exited, (*end_ns, exited == id));
+        }
+        if exited.is_none_or(|(_, exited, _)| exited != *id) {
+            self.record_before_end(id, values);
+        }
+    }
+
+    #[inline(never)]
+    fn record_before_end(self: &Arc<Route>, id: &Id, values: &Record<'_>) {
         let roaming = &self.logs.roaming;
         with_log(self, |log, recorder| {
             if log.record(id, values, roaming, recorder) {

@@ -77,7 +77,7 @@ impl Missed {
                 is_whole: call.is_whole && missed.is_none_or(|missed| missed.total_ns == 0),
                 ..*call
             };
-            own.add_call(call, details.clone());
+            own.add_call_with(call, details.clone());
         }
     }
 

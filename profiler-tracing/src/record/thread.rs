@@ -16,8 +16,11 @@ use super::tree::{Path, ROW_LIMIT, RowId};
 pub(super) struct ThreadLog {
     shared: Arc<SharedLog>,
     rows: KnownRows,
-    /// The span that was exited last, unless that was a visit. Its figures come after its exit.
-    just_exited: Option<Id>,
+    /// The span that was counted last, unless a visit has ended since.
+    just_counted: Option<Id>,
+    /// A span that has been exited, and when. It stays on the stack until its figures come, so that
+    /// a report has both its time and its memory, or neither.
+    awaiting_figures: Option<(Id, u64)>,
     pub(super) fields: Fields,
 }
 
@@ -61,12 +64,8 @@ impl KnownRows {
 
 impl ThreadLog {
     pub(super) fn new(shared: Arc<SharedLog>) -> ThreadLog {
-        ThreadLog {
-            shared,
-            rows: KnownRows::default(),
-            just_exited: None,
-            fields: Fields::default(),
-        }
+        let (rows, just_counted, awaiting_figures, fields) = Default::default();
+        ThreadLog { shared, rows, just_counted, awaiting_figures, fields }
     }
 
     pub(super) fn shared(&self) -> &Arc<SharedLog> {
@@ -78,8 +77,7 @@ impl ThreadLog {
     }
 
     pub(super) fn is_in_call(&self) -> bool {
-        let log = self.shared.lock();
-        !log.open.is_empty() || log.ending.is_some() || !self.rows.new_calls.is_empty()
+        !self.shared.lock().open.is_empty() || !self.rows.new_calls.is_empty()
     }
 
     /// The path of the open span `id`, or else of the innermost one.
@@ -152,21 +150,40 @@ impl ThreadLog {
         log.push(call, &recorder.timeline, || recorder.runtime.now_ns());
     }
 
-    /// Ends the innermost call, if that is `id` and needs only to be counted.
+    /// Gives back the span that was waiting, if another subscriber's spans have come in between.
     #[inline]
-    pub(super) fn exit_plain(&mut self, id: &Id, now_ns: u64) -> bool {
-        let mut log = self.rows.lock(&self.shared);
-        let is_done = log.exit_plain(id, now_ns);
-        self.rows.current = log.current();
-        self.just_exited = is_done.then(|| id.clone());
-        is_done
+    pub(super) fn await_figures(&mut self, id: &Id, now_ns: u64) -> Option<(Id, u64)> {
+        self.awaiting_figures.replace((id.clone(), now_ns))
     }
 
-    /// Gives the path of a call that wants a snapshot.
+    /// If a span was waiting for figures, gives it and its end, and reads them if these are its own.
+    #[inline]
+    pub(super) fn take_figures(&mut self, id: &Id, values: &Record<'_>) -> Option<(Id, u64)> {
+        let exited = self.awaiting_figures.take()?;
+        if exited.0 == *id {
+            self.fields.read_record(values);
+        }
+        Some(exited)
+    }
+
+    /// Ends the innermost call, if that is `id` and needs only to be counted. If it `has_figures`,
+    /// they are in `fields`.
+    #[inline(always)]
+    pub(super) fn exit_plain(&mut self, id: &Id, now_ns: u64, has_figures: bool) -> bool {
+        let mut log = self.rows.lock(&self.shared);
+        let Some(row) = log.exit_plain(id, now_ns) else { return false };
+        if has_figures {
+            log.calls.tree.figures(row).details().add_recorded(&self.fields, 1, now_ns);
+        }
+        (self.rows.current, self.just_counted) = (log.current(), Some(id.clone()));
+        true
+    }
+
+    /// As [`exit_plain`](ThreadLog::exit_plain), for any span. Gives the path of one that wants a snapshot.
     pub(super) fn exit(
         &mut self,
         id: &Id,
-        (now_ns, figures_follow): (u64, bool),
+        (now_ns, has_figures): (u64, bool),
         roaming: &RoamingCalls,
         recorder: &Recorder,
     ) -> Option<Arc<Path>> {
@@ -181,18 +198,16 @@ impl ThreadLog {
             log = self.rows.lock(&self.shared);
             position = log.position(id)?;
         }
-        let exited = log.exit(position, now_ns, &recorder.timeline);
+        let exited =
+            log.exit(position, (now_ns, has_figures.then_some(&self.fields)), &recorder.timeline);
         self.rows.current = log.current();
         match exited {
             Exited::Visit(visit) => {
-                self.just_exited = None;
+                self.just_counted = None;
                 visited?.add_visit(id, visit);
             }
             Exited::Call { snapshot_of } => {
-                self.just_exited = Some(id.clone());
-                if !figures_follow {
-                    log.count_ending(None);
-                }
+                self.just_counted = Some(id.clone());
                 return snapshot_of;
             }
         }
@@ -200,11 +215,11 @@ impl ThreadLog {
     }
 
     /// Whether `id` is that of the call that has just been counted, which its closing adds nothing to.
-    pub(super) fn has_just_exited(&mut self, id: &Id) -> bool {
-        self.just_exited.take_if(|exited| exited == id).is_some()
+    pub(super) fn has_just_counted(&mut self, id: &Id) -> bool {
+        self.just_counted.take_if(|counted| counted == id).is_some()
     }
 
-    /// False if the span is neither open here, nor the one that has just been exited.
+    /// False if the span is not open here.
     pub(super) fn record(
         &mut self,
         id: &Id,
@@ -212,11 +227,6 @@ impl ThreadLog {
         roaming: &RoamingCalls,
         recorder: &Recorder,
     ) -> bool {
-        if self.just_exited.as_ref() == Some(id) {
-            self.fields.read_record(values);
-            self.rows.lock(&self.shared).count_ending(Some(&self.fields));
-            return true;
-        }
         let mut log = self.rows.lock(&self.shared);
         let Some(position) = log.position(id) else { return false };
         if log.open[position].role != Role::ForeignVisit {

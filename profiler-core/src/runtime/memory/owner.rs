@@ -36,13 +36,23 @@ impl Owner {
         self_type: Option<&'static str>,
         mode: Mode,
     ) -> Owner {
+        Owner::current().at_site(site, self_type, mode)
+    }
+
+    #[inline(always)]
+    fn at_site(self, site: &'static Site, self_type: Option<&'static str>, mode: Mode) -> Owner {
         let self_type = self_type.map_or(0, |name| name.as_ptr().addr()) as u64;
         let site = std::ptr::from_ref(site).addr() + mode as usize;
-        Owner(FixedState::default().hash_one((Owner::current().0 ^ self_type, site)))
+        Owner(FixedState::default().hash_one((self.0 ^ self_type, site)))
     }
 
     pub(crate) fn of_call(label: &Label, mode: Mode) -> Owner {
-        let owner = Owner::of_site(label.site, label.self_type, mode);
+        Owner::current().inner(label, mode)
+    }
+
+    /// That of a call inside this one's.
+    pub(crate) fn inner(self, label: &Label, mode: Mode) -> Owner {
+        let owner = self.at_site(label.site, label.self_type, mode);
         let named = |name| Owner(FixedState::default().hash_one((owner.0, name, label.caller)));
         label.computed.as_ref().map_or(owner, named)
     }

@@ -1,6 +1,7 @@
 //! The macros whose input is known to be expressions that run where they stand.
 
 use proc_macro2::TokenTree;
+use quote::ToTokens;
 use syn::punctuated::Punctuated;
 use syn::{Block, Expr, Macro, Token};
 
@@ -47,7 +48,7 @@ const OTHERS: &[&str] = &[
 /// Those that can stand before the operator `!`.
 const KEYWORDS: &[&str] = &["break", "if", "in", "match", "mut", "return", "while"];
 
-pub(super) fn is_among(call: &Macro, names: &[&str]) -> bool {
+pub(crate) fn is_among(call: &Macro, names: &[&str]) -> bool {
     call.path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
 }
 
@@ -56,7 +57,7 @@ pub(super) fn is_formatting(call: &Macro) -> bool {
 }
 
 /// The input of a known macro.
-pub(super) fn arguments(call: &Macro) -> Option<Punctuated<Expr, Token![,]>> {
+pub(crate) fn arguments(call: &Macro) -> Option<Punctuated<Expr, Token![,]>> {
     let is_known = is_formatting(call) || is_among(call, OTHERS);
     is_known.then(|| call.parse_body_with(Punctuated::parse_terminated).ok()).flatten()
 }
@@ -70,7 +71,10 @@ pub(crate) fn calls_unknown(body: &Block) -> bool {
 }
 
 /// Whether `is_wanted` holds for the name and the input of any macro call, at any depth.
-pub(super) fn any_call(body: &Block, is_wanted: &dyn Fn(&TokenTree, &TokenTree) -> bool) -> bool {
+pub(crate) fn any_call(
+    body: &impl ToTokens,
+    is_wanted: &dyn Fn(&TokenTree, &TokenTree) -> bool,
+) -> bool {
     any_tokens(body, &|tokens| match tokens {
         [name @ TokenTree::Ident(_), mark, input @ TokenTree::Group(_), ..] => {
             is_mark(mark, '!')

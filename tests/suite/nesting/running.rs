@@ -3,33 +3,14 @@
 use std::pin::pin;
 use std::sync::mpsc;
 use std::task::{Context, Waker};
-use std::time::Duration;
 
 use jab_profiler::prelude::*;
-use jab_profiler::testing::ManualClock;
 use jab_profiler::{Profile, record_build};
 use tracing::span::{Id, Record};
 use tracing_subscriber::layer::{self, Layer, SubscriberExt};
 
+use super::{on_manual_clock, times};
 use crate::support::{Log, assert_contains, drain, new_log, subscribed, vector};
-
-/// Each row as `path calls+running total/self`, in nanoseconds.
-pub(crate) fn times(profile: &Profile) -> Vec<String> {
-    let line = |row: &jab_profiler::Row| {
-        let path = row.names().collect::<Vec<_>>().join("/");
-        let (calls, total, own) = (row.calls?, row.total_ns?, row.self_ns?);
-        Some(format!("{path} {calls}+{} {total}/{own}", row.running))
-    };
-    profile.rows.iter().filter_map(line).collect()
-}
-
-/// Gives `test` a profiler, and a way to let nanoseconds pass on its clock.
-pub(crate) fn on_manual_clock(test: impl FnOnce(&Profiler, &(dyn Fn(u64) + Sync))) {
-    let clock = ManualClock::new();
-    clock.capture(Mode::Whole, || {
-        test(&Profiler::new(), &|nanoseconds| clock.advance(Duration::from_nanos(nanoseconds)))
-    });
-}
 
 #[test]
 fn a_report_has_the_time_so_far_of_running_calls_and_the_mean_of_those_that_ended() {
