@@ -14,7 +14,7 @@ pub struct Row {
     /// The calls from the outermost to this one, each as `jab[name]`, or as the bare name of an
     /// ordinary `tracing` span.
     pub path: Vec<String>,
-    /// The index of the caller's row.
+    /// The index of the caller's row. In a loaded file that lacks very many callers, it may be of one further out.
     pub parent: Option<usize>,
     /// The Rust path of the function, or of the one that holds the scope.
     pub function: String,
@@ -112,6 +112,13 @@ impl Row {
     /// The names along the path, each without `jab[...]`.
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.path.iter().map(|name| without_brackets(name))
+    }
+
+    /// The calls of the path that come after those of its parent among `rows`. It is nearly always one.
+    pub(crate) fn own_calls(&self, rows: &[Row]) -> &[String] {
+        let above = self.parent.and_then(|parent| rows.get(parent)).map(|parent| parent.path.len());
+        let last = self.path.len().saturating_sub(1);
+        &self.path[above.unwrap_or(last).min(last)..]
     }
 
     /// The mean run time of a call that has ended.

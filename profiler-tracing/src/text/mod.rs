@@ -101,7 +101,7 @@ pub(crate) fn lines_of(profile: &Profile) -> Vec<Line<'_>> {
     let mut lines: Vec<Line<'_>> = Vec::new();
     for (row, distinction) in profile.rows.iter().zip(distinctions(&profile.rows)) {
         let parent = row.parent.and_then(|parent| lines.get(parent));
-        let mut name = row.path.last().cloned().unwrap_or_default();
+        let mut name = row.own_calls(&profile.rows).join(" > ");
         if let Some(mark) = distinction {
             name = format!("{name} {mark}");
         }
@@ -137,7 +137,7 @@ fn marks(row: &Row) -> [String; 3] {
 fn distinctions(rows: &[Row]) -> Vec<Option<String>> {
     let mut namesakes = HashMap::<_, Vec<usize>>::default();
     for (index, row) in rows.iter().enumerate() {
-        namesakes.entry((row.parent, &row.mode, row.path.last())).or_default().push(index);
+        namesakes.entry((row.parent, &row.mode, row.own_calls(rows))).or_default().push(index);
     }
     let mut distinctions = vec![None; rows.len()];
     for group in namesakes.values().filter(|group| group.len() > 1) {

@@ -5,7 +5,7 @@ use std::process::Command;
 use jab_profiler::{Format, Profile};
 use serde_json::{Value, json};
 
-use super::{Ended, saved, shell};
+use super::{Ended, exported, read, saved, shell};
 use crate::support::assert_contains;
 
 /// Runs `script` with 256 MiB of address space, beside `profile` as `p.json`. `"$@"` is the `jab` command.
@@ -35,16 +35,20 @@ fn deep_rows(count: usize, mode: &str) -> Value {
 }
 
 #[test]
-fn missing_callers_are_added_only_up_to_a_limit() {
-    assert_eq!(
-        Profile::read(deep_rows(8, "steps").to_string().as_bytes()).unwrap().rows.len(),
-        4096
-    );
-    shows_in_every_way(&deep_rows(2, "steps"));
-    for profile in [deep_rows(195, "steps"), deep_rows(1, &"m".repeat(500_000))] {
-        let error = in_little_memory(&profile, r#""$@" report p.json"#).error();
-        assert_contains(&error, &["p.json", "callers that have no rows", "64 MiB"]);
-    }
+fn deep_paths_without_their_callers_are_shown_whole_in_little_memory() {
+    assert_eq!(read(&deep_rows(2, "steps")).rows.len(), 2 * 512);
+    shows_in_every_way(&deep_rows(195, "steps"));
+    let long_mode = deep_rows(1, &"m".repeat(500_000));
+    in_little_memory(&long_mode, r#""$@" report p.json >/dev/null"#).output();
+
+    let profile = read(&deep_rows(195, "steps"));
+    assert_eq!(Profile::read(profile.to_json().as_bytes()).unwrap(), profile);
+    let csv = exported(&profile, Format::Csv);
+    let records = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap);
+    let timed: Vec<_> =
+        records.filter(|record| &record[6] == "1").map(|it| it[1].to_owned()).collect();
+    let paths = (0..195).map(|row| format!("{row}{}", " > f".repeat(511)));
+    assert!(timed == Vec::from_iter(paths));
 }
 
 #[test]

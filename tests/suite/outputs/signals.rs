@@ -101,6 +101,7 @@ fn the_program_saves_and_dies_of_the_same_signal() {
         // A shell between `jab` and the program dies before the program has saved.
         for (script, is_for_group) in [
             (r#"exec $JAB run -o run.json -- "$@""#, false),
+            (r#"exec $JAB run -o run.json -- setsid "$@""#, true),
             (r#"exec $JAB run -o run.json -- sh -c '"$@"; echo never' sh "$@""#, true),
         ] {
             let running = Running::start(script, &program());

@@ -45,7 +45,7 @@ fn row_link(row: &Row, earlier: &[Row]) -> Result<(), String> {
     let Some(parent) = row.parent else { return Ok(()) };
     match earlier.get(parent) {
         None => Err(format!("has the parent {parent}, which is not a row before it")),
-        Some(caller) if caller.path != callers => {
+        Some(caller) if !callers.starts_with(&caller.path) => {
             Err(format!("has the parent {parent}, whose path is not that of its caller"))
         }
         Some(_) => Ok(()),

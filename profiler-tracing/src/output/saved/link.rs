@@ -5,11 +5,9 @@ use foldhash::HashMap;
 use super::{MOST_ROWS, check, too_many_rows};
 use crate::{Profile, Row};
 
-/// Each caller that is added has its whole path, so a row of 512 calls can ask for 130,000 names.
-const MOST_ADDED_BYTES: usize = 64 << 20;
+/// Each caller that is added has its whole path, so one row of 512 calls asks for 130,000 names.
+const MOST_ADDED_BYTES: usize = 16 << 20;
 const BYTES_OF_A_STRING: usize = 56;
-const TOO_MANY_CALLERS: &str =
-    "the paths of the callers that have no rows would take more than 64 MiB, which is the limit";
 
 pub(super) fn put_in_order(profile: &mut Profile) -> Result<(), String> {
     // While the indices in a message are still those of the file.
@@ -32,7 +30,8 @@ pub(super) fn put_in_order(profile: &mut Profile) -> Result<(), String> {
     Ok(())
 }
 
-/// A caller that has no row gets one without figures.
+/// A caller that has no row gets one without figures. Past [`MOST_ADDED_BYTES`] only an outermost one does,
+/// and a row comes under the nearest caller that has one.
 fn find_parents(rows: &mut Vec<Row>) -> Result<(), String> {
     let is_orphan = |row: &Row| row.parent.is_none() && row.path.len() > 1;
     if !rows.iter().any(is_orphan) {
@@ -40,7 +39,7 @@ fn find_parents(rows: &mut Vec<Row>) -> Result<(), String> {
     }
     let (missing, parents) = {
         let mut paths = Paths::default();
-        let own: Vec<usize> = rows.iter().map(|row| paths.add(row)).collect::<Result<_, _>>()?;
+        let own: Vec<usize> = rows.iter().map(|row| paths.add(row)).collect();
         // Of namesakes, the caller is the latest before the row, or else the first after it.
         own.iter().enumerate().rev().for_each(|(index, &at)| paths.all[at].row = Some(index));
         let (mut missing, mut parents) = (Vec::new(), vec![None; rows.len()]);
@@ -51,14 +50,18 @@ fn find_parents(rows: &mut Vec<Row>) -> Result<(), String> {
             for length in (1..row.path.len()).rev().filter(|_| is_orphan(row)) {
                 at = paths.all[at].caller;
                 let known = paths.all[at].row;
+                if known.is_none() && bytes_left > 0 {
+                    let names = row.path[..length].iter().chain([&row.mode]);
+                    let bytes = names.map(|name| name.len() + BYTES_OF_A_STRING).sum();
+                    bytes_left = bytes_left.saturating_sub(bytes);
+                } else if known.is_none() && length > 1 {
+                    continue;
+                }
                 let caller = known.unwrap_or(parents.len());
                 (parents[callee], paths.all[at].row) = (Some(caller), Some(caller));
                 if known.is_some() {
                     break;
                 }
-                let names = row.path[..length].iter().chain([&row.mode]);
-                let bytes = names.map(|name| name.len() + BYTES_OF_A_STRING).sum();
-                bytes_left = bytes_left.checked_sub(bytes).ok_or(TOO_MANY_CALLERS)?;
                 missing.push((index, length));
                 parents.push(None);
                 callee = caller;
@@ -91,7 +94,7 @@ struct PathEnd {
 
 impl<'a> Paths<'a> {
     /// Gives the index of the row's whole path.
-    fn add(&mut self, row: &'a Row) -> Result<usize, String> {
+    fn add(&mut self, row: &'a Row) -> usize {
         let mut end = None;
         for name in std::iter::once(&row.mode).chain(&row.path) {
             end = Some(*self.known.entry((end, name)).or_insert_with(|| {
@@ -99,8 +102,7 @@ impl<'a> Paths<'a> {
                 self.all.len() - 1
             }));
         }
-        // Each but the modes is or becomes a row, and each mode has one.
-        end.filter(|_| self.all.len() <= 2 * MOST_ROWS).ok_or_else(too_many_rows)
+        end.expect("there is a mode")
     }
 }
 

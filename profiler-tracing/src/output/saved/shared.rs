@@ -21,6 +21,8 @@ use crate::profile::Process;
 pub(crate) const OTHER_PROCESSES: &str = "other_processes";
 /// How a saved profile starts if it names its processes.
 const START: &[u8] = b"{\"format\":1,\n\"processes\":";
+/// A try fails when another process had its turn first, or always if the file system has no stable inodes.
+const MOST_TRIES: usize = 1000;
 /// Room for the processes of any run.
 const LONGEST_LIST: u64 = 64 << 20;
 
@@ -58,13 +60,14 @@ impl Turn {
     /// `None` where there are no locks, as on some clusters, which is no reason to lose the profile.
     fn wait_for(file: &Path) -> Option<Turn> {
         let path = file.with_file_name(format!(".{}.lock", file.file_name()?.to_string_lossy()));
-        loop {
+        for _ in 0..MOST_TRIES {
             let lock = File::options().append(true).create(true).open(&path).ok()?;
             // The process before this one removes the file that it has locked.
             if lock.lock().is_err() || is_at(&lock, &path) {
                 return Some(Turn(path, lock));
             }
         }
+        None
     }
 }
 

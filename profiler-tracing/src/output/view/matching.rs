@@ -17,6 +17,8 @@ pub(in crate::output) struct StepIds<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key<'a> {
     caller: Option<usize>,
+    /// The callers in between that have no rows.
+    through: &'a [String],
     name: &'a str,
     owner: Option<Owner<'a>>,
     /// Where a call switches to another mode than its caller's.
@@ -50,6 +52,7 @@ impl<'a> StepIds<'a> {
                 let row = &rows[index];
                 let key = Key {
                     caller: row.parent.map(|parent| ids[parent]),
+                    through: row.own_calls(rows).split_last().map_or(&[], |(_, callers)| callers),
                     name: row.name(),
                     owner: (self.shared_names.contains(row.name()))
                         .then_some((row.function.as_str(), row.self_type.as_deref())),

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use jab_profiler_pjrt::ignores_signal;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::flag::register_conditional_default;
 use signal_hook::iterator::Signals;
@@ -73,10 +73,13 @@ pub(crate) fn run(command: &mut Command, lock: &File) -> io::Result<ExitStatus> 
         let received: Vec<_> = signals.wait().filter(|&signal| signal != SIGCHLD).collect();
         was_signalled |= !received.is_empty();
         // To many programs a second signal means to stop without cleaning up.
-        if !received.is_empty() && !witness.has_died() {
+        let id = Pid::from_child(&child);
+        if !received.is_empty() && !(getpgid(Some(id)) == Ok(getpgrp()) && witness.has_died()) {
             let passed_on = received.into_iter().filter(|&signal| signal != SIGQUIT);
             for signal in passed_on.filter_map(Signal::from_named_raw) {
-                kill_process(Pid::from_child(&child), signal)?;
+                if let Err(error) = kill_process(id, signal) {
+                    streams::warn(format_args!("cannot pass a signal on to the program: {error}"));
+                }
             }
         }
     };
