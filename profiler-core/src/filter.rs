@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use crate::cache::lock;
 use crate::graph::{Builder, Kind, Rewrite, Step, Vars};
 use crate::pattern::matches;
-use crate::report;
+use crate::{context, report};
 
 /// Chooses the steps that [`Steps`](crate::Mode::Steps) and [`Probes`](crate::Mode::Probes) measure.
 ///
@@ -167,6 +167,13 @@ impl StepFilter {
     }
 }
 
+/// Tells a sandbox of all steps in `step`, for a call that measures none of them.
+pub(crate) fn note_all_fused(step: &Step) {
+    if context::sandbox().is_some() {
+        StepFilter::all().max_depth(0).thin_out(step);
+    }
+}
+
 /// Runs `work` with the filter that was applied on this thread, or with none, whatever the default is.
 pub fn with_own_filter<R>(work: impl FnOnce() -> R) -> R {
     StepFilter::applied().unwrap_or_default().apply(work)
@@ -181,6 +188,7 @@ impl Rewrite for ThinOut<'_> {
     fn step(&mut self, out: &mut Builder, step: &Arc<Step>, inputs: Vars) -> Vars {
         if !self.filter.keeps(step.label.name()) {
             self.has_changed = true;
+            context::note_fused_step(&step.label);
             return out.inline(&step.graph, &inputs, self);
         }
         let one_level_down =

@@ -1,32 +1,33 @@
 use std::fmt::Write;
 
-use super::captured::{Captured, Query, counted, counts};
-use crate::{EventKind, Mode, Row};
+use super::captured::{Captured, counted};
+use super::query::Query;
+use super::sight::why_unseen;
+use crate::{BuildHistory, EventKind, Row};
 
 /// It takes five rises to tell a leak.
 const CALLS_TO_TELL_A_LEAK: u64 = 6;
+const OPERATIONS_LISTED: usize = 8;
+
+fn is_of(history: &BuildHistory, row: &Row) -> bool {
+    (&*history.name, &history.function, &history.self_type, &history.source)
+        == (row.name(), &row.function, &row.self_type, &row.source)
+}
+
+/// A line for each build.
+fn changes<'a>(histories: impl IntoIterator<Item = &'a BuildHistory>) -> String {
+    let mut text = String::new();
+    for history in histories {
+        for what in
+            history.builds.iter().filter_map(|it| it.change.as_ref().or(it.signature.as_ref()))
+        {
+            let _ = write!(text, "\n  {}: {what}", history.name.escape_debug());
+        }
+    }
+    text
+}
 
 impl Captured {
-    /// Panics with the rows that it is about, or with all if there are none.
-    #[track_caller]
-    fn fail(&self, complaint: &str, relevant: &[&Row]) -> ! {
-        let all: Vec<&Row> = self.rows.iter().collect();
-        let (heading, rows) = match (relevant, &all[..]) {
-            ([], []) => ("The profile has no rows.", relevant),
-            ([], all) => ("All rows:", all),
-            _ => ("The rows:", relevant),
-        };
-        let mut text = format!("{complaint}\n{heading}");
-        for row in rows {
-            let path = row.names().collect::<Vec<_>>().join(" > ");
-            let _ = write!(text, "\n  {} ({}): {}", path.escape_debug(), row.mode, counts(row));
-            if let (Some(peak), Some(net)) = (row.peak_bytes, row.delta_bytes) {
-                let _ = write!(text, ", peak {peak} B, net {net:+} B");
-            }
-        }
-        panic!("{text}")
-    }
-
     /// The rows, which must exist.
     #[track_caller]
     fn existing(&self, query: &impl Query) -> Vec<&Row> {
@@ -37,37 +38,46 @@ impl Captured {
         rows
     }
 
-    /// Asserts that the rows were called `expected` times in all. Where none was counted, it fails in
-    /// `Off`, and in `Whole` if a compiled function ran, since there may have been some.
+    /// The rows with timed calls, which must exist, and have all calls of `query`.
+    #[track_caller]
+    fn timed(&self, query: &impl Query) -> Vec<&Row> {
+        self.require_counted(query);
+        let (timed, others): (Vec<&Row>, _) =
+            self.existing(query).into_iter().partition(|row| row.calls.is_some());
+        if timed.is_empty() {
+            self.fail(&format!("there is no timed call of {query:?}"), &others);
+        }
+        timed
+    }
+
+    /// `row`, and then its callers.
+    fn upwards<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
+        std::iter::successors(Some(row), |row| self.rows.get(row.parent?))
+    }
+
+    /// Asserts that the rows were called `expected` times in all. It fails where calls may have gone
+    /// uncounted: in `Off`, and for a step in `Whole` or under a filter.
     #[track_caller]
     pub fn assert_calls(&self, query: impl Query, expected: u64) -> &Self {
-        let (rows, calls) = (self.find(&query), self.call_count(&query));
-        let hides_steps = self.mode == Some(Mode::Whole) && !self.builds.is_empty();
-        let is_off = self.mode == Some(Mode::Off) || rows.iter().any(|row| row.mode == "off");
-        if calls == 0 && (is_off || hides_steps) {
-            let mode = if is_off { Mode::Off } else { Mode::Whole };
-            self.fail(
-                &format!(
-                    "the mode {mode} does not count the calls of {query:?}, if there were any"
-                ),
-                &rows,
-            );
-        }
+        self.require_counted(&query);
+        let calls = self.call_count(&query);
         if calls != expected {
             self.fail(
                 &format!("expected {} of {query:?}, found {calls}", counted(expected, "call")),
-                &rows,
+                &self.find(&query),
             );
         }
         self
     }
 
-    /// Asserts that the rows were built `expected` times in all.
+    /// Asserts that there are such rows, and that they were built `expected` times in all.
     #[track_caller]
     pub fn assert_builds(&self, query: impl Query, expected: u64) -> &Self {
-        let (rows, builds) = (self.find(&query), self.build_count(&query));
+        self.require_all_rows();
+        let (rows, builds) = (self.existing(&query), self.build_count(&query));
         if builds != expected {
-            let changes = self.changes(|name| rows.iter().any(|row| row.name() == name));
+            let changes =
+                changes(self.builds.iter().filter(|it| rows.iter().any(|row| is_of(it, row))));
             self.fail(
                 &format!(
                     "expected {} of {query:?}, found {builds}{changes}",
@@ -79,32 +89,41 @@ impl Captured {
         self
     }
 
-    /// A line for each build of the functions whose name `is_wanted`.
-    fn changes(&self, is_wanted: impl Fn(&str) -> bool) -> String {
-        let mut text = String::new();
-        for history in self.builds.iter().filter(|history| is_wanted(&history.name)) {
-            for what in
-                history.builds.iter().filter_map(|it| it.change.as_ref().or(it.signature.as_ref()))
-            {
-                let _ = write!(text, "\n  {}: {what}", history.name.escape_debug());
-            }
-        }
-        text
-    }
-
-    /// Asserts that no function [was rebuilt](crate::Build::is_rebuild). Single operations are no
-    /// functions: [`assert_builds`](Self::assert_builds) counts those.
+    /// Asserts that no function [was rebuilt](crate::Build::is_rebuild), and that no single operation was
+    /// built after its place in the source had run. It fails if nothing was built at all.
+    ///
+    /// A profile that is not from a capture need have no build, as after a warm-up, but it must have
+    /// rows, and no builds of single operations.
     #[track_caller]
     pub fn assert_no_recompiles(&self) -> &Self {
-        let rebuilt = self.builds.iter().filter(|history| history.was_rebuilt());
-        let names: Vec<&str> = rebuilt.map(|history| &*history.name).collect();
-        if !names.is_empty() {
-            let rows: Vec<&Row> =
-                self.rows.iter().filter(|row| names.contains(&row.name())).collect();
-            let changes = self.changes(|name| names.contains(&name));
+        let rebuilt: Vec<_> = self.builds.iter().filter(|history| history.was_rebuilt()).collect();
+        if !rebuilt.is_empty() {
+            let names: Vec<&str> = rebuilt.iter().map(|history| &*history.name).collect();
+            let is_rebuilt = |row: &&Row| rebuilt.iter().any(|history| is_of(history, row));
+            let rows: Vec<&Row> = self.rows.iter().filter(is_rebuilt).collect();
+            let changes = changes(rebuilt);
             self.fail(&format!("expected no recompiles, found some of {names:?}{changes}"), &rows);
         }
-        self
+        let is_compiled = |row: &Row| self.builds.iter().any(|history| is_of(history, row));
+        let has_operations = |row: &&Row| row.builds > 0 && !self.upwards(row).any(is_compiled);
+        let with_operations: Vec<&Row> = self.rows.iter().filter(has_operations).collect();
+        let complaint = match &self.sight {
+            Some(sight) if !sight.rebuilt_operations.is_empty() => {
+                let count = sight.rebuilt_operations.len();
+                let listed = sight.rebuilt_operations[..count.min(OPERATIONS_LISTED)].join("\n  ");
+                format!("expected no recompiles, found {count} of single operations\n  {listed}")
+            }
+            Some(sight) if self.builds.is_empty() && !sight.has_operations => {
+                format!("nothing was built, so no recompile could be seen. {}", why_unseen())
+            }
+            None if self.rows.is_empty() => "no call or build was recorded".to_owned(),
+            None if !with_operations.is_empty() => {
+                "single operations were built, and only `capture` can tell if any was built again"
+                    .to_owned()
+            }
+            _ => return self,
+        };
+        self.fail(&complaint, &with_operations)
     }
 
     /// Asserts that each was called, and that their first calls began in this order.
@@ -115,37 +134,58 @@ impl Captured {
         };
         let (mut rows, mut firsts) = (Vec::new(), Vec::new());
         for query in queries {
-            rows.extend(self.existing(&query));
-            let calls = timeline.events.iter().enumerate().filter(|(_, event)| {
-                event.kind != EventKind::Build
-                    && event.row.is_some_and(|row| query.picks(&self.rows[row]))
+            rows.extend(self.timed(&query));
+            let calls = timeline.events.iter().enumerate().filter_map(|(index, event)| {
+                let row = event.row.filter(|_| event.kind != EventKind::Build)?;
+                let is_picked = query.picks_among(&self.rows[row], &self.rows);
+                is_picked.then_some((event.start_ns, index, row))
             });
-            let Some(first) = calls.map(|(index, event)| (event.start_ns, index)).min() else {
-                let among =
-                    if timeline.left_out > 0 { " among those that the timeline kept" } else { "" };
-                self.fail(&format!("there is no timed call of {query:?}{among}"), &rows);
+            let Some(first) = calls.min() else {
+                self.fail(&format!("the timeline has kept no call of {query:?}"), &rows);
             };
             firsts.push((first, query));
         }
-        if !firsts.is_sorted_by(|a, b| a.0 < b.0) {
-            let names = |firsts: &[(_, Q)]| {
-                format!("{:?}", firsts.iter().map(|(_, query)| query).collect::<Vec<_>>())
-            };
-            let expected = names(&firsts);
-            firsts.sort_by_key(|&(first, _)| first);
+        if firsts.is_empty() {
+            self.fail("no query was given, so there is nothing to put in order", &[]);
+        }
+        let names = |firsts: &[(_, Q)]| {
+            format!("{:?}", firsts.iter().map(|(_, query)| query).collect::<Vec<_>>())
+        };
+        let (expected, is_in_order) = (names(&firsts), firsts.is_sorted_by(|a, b| a.0 < b.0));
+        firsts.sort_by_key(|&(first, _)| first);
+        for [((.., earlier), a), ((.., later), b)] in firsts.array_windows() {
+            if self.may_be_later(&self.rows[*earlier], &self.rows[*later]) {
+                let complaint = format!(
+                    "the mode probes cannot tell whether {a:?} or {b:?} came first, since a caller \
+                     of {a:?} runs it only at times. The mode steps can"
+                );
+                self.fail(&complaint, &rows);
+            }
+        }
+        if !is_in_order {
             self.fail(&format!("expected the order {expected}, found {}", names(&firsts)), &rows);
         }
         self
     }
 
+    /// Probes know the order of a step's own steps, and the timeline puts all those into its first call.
+    fn may_be_later(&self, step: &Row, other: &Row) -> bool {
+        let is_above_other = |row: &Row| self.upwards(other).any(|it| std::ptr::eq(it, row));
+        let is_same_call =
+            self.upwards(step).find(|row| !row.is_probed).is_some_and(is_above_other);
+        let links = self.upwards(step).zip(self.upwards(step).skip(1));
+        let mut own_links = links.take_while(|(_, caller)| !is_above_other(caller));
+        is_same_call && own_links.any(|(row, caller)| row.calls < caller.calls)
+    }
+
     /// Asserts that `inner` was called, and only ever inside `outer`, at any depth.
     #[track_caller]
     pub fn assert_nested(&self, outer: impl Query, inner: impl Query) -> &Self {
-        let caller = |row: &&Row| self.rows.get(row.parent?);
         let is_outside =
-            |row: &&Row| !std::iter::successors(caller(row), caller).any(|it| outer.picks(it));
-        let outside: Vec<&Row> = self.existing(&inner).into_iter().filter(is_outside).collect();
+            |row: &&Row| !self.upwards(row).skip(1).any(|it| outer.picks_among(it, &self.rows));
+        let outside: Vec<&Row> = self.timed(&inner).into_iter().filter(is_outside).collect();
         if !outside.is_empty() {
+            self.require_counted(&outer);
             self.fail(
                 &format!("expected {inner:?} only inside {outer:?}, found it outside"),
                 &outside,
@@ -158,7 +198,7 @@ impl Captured {
     /// where that was not measured, as for a step in `Probes`.
     #[track_caller]
     pub fn assert_peak_at_most(&self, query: impl Query, bytes: u64) -> &Self {
-        let rows = self.existing(&query);
+        let rows = self.timed(&query);
         match rows.iter().map(|row| row.peak_bytes).try_fold(0, |most, peak| Some(peak?.max(most)))
         {
             None => self.fail(&format!("the peak of {query:?} was not measured"), &rows),
@@ -181,9 +221,13 @@ impl Captured {
         }
         let is_step =
             |row: &Row| row.parent.is_some_and(|parent| self.rows[parent].overhead_ns.is_some());
-        if self.rows.iter().all(|row| is_step(row) || row.calls < Some(CALLS_TO_TELL_A_LEAK)) {
+        self.require_all_rows();
+        let can_tell = |row: &Row| {
+            !is_step(row) && row.peak_bytes.is_some() && row.calls >= Some(CALLS_TO_TELL_A_LEAK)
+        };
+        if !self.rows.iter().any(can_tell) {
             self.fail(
-                &format!("it takes {CALLS_TO_TELL_A_LEAK} timed calls of something to tell a leak, other than of a step"),
+                &format!("it takes {CALLS_TO_TELL_A_LEAK} timed calls of something whose memory is measured to tell a leak, other than of a step"),
                 &[],
             );
         }

@@ -1,59 +1,25 @@
-use std::fmt::{self, Debug, Write};
+use std::fmt::{self, Write};
 use std::ops::Deref;
 
-use crate::{Mode, Profile, Row};
-
-/// Picks rows: a name, such as `"mix"`, wherever it is, or a whole path, such as `["run", "mix"]`.
-/// Implement it to pick rows in another way.
-pub trait Query: Debug {
-    /// Whether `row` is one of them.
-    fn picks(&self, row: &Row) -> bool;
-}
-
-impl Query for str {
-    fn picks(&self, row: &Row) -> bool {
-        row.name() == self
-    }
-}
-
-impl Query for String {
-    fn picks(&self, row: &Row) -> bool {
-        self.as_str().picks(row)
-    }
-}
-
-impl Query for [&str] {
-    fn picks(&self, row: &Row) -> bool {
-        row.names().eq(self.iter().copied())
-    }
-}
-
-impl<const N: usize> Query for [&str; N] {
-    fn picks(&self, row: &Row) -> bool {
-        self.as_slice().picks(row)
-    }
-}
-
-impl<Q: Query + ?Sized> Query for &Q {
-    fn picks(&self, row: &Row) -> bool {
-        Q::picks(self, row)
-    }
-}
+use super::Query;
+use super::sight::Sight;
+use crate::{Profile, Row};
 
 /// A [`Profile`], with queries and assertions. Any profile converts into one.
 ///
 /// An assertion that fails panics at the caller's line, and prints the rows that it is about. One that
-/// holds gives the profile back, so that they chain.
+/// could not have seen what it is asked about fails too. One that holds gives the profile back, so that
+/// they chain.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Captured {
     profile: Profile,
-    /// The one that it was captured in.
-    pub(super) mode: Option<Mode>,
+    /// `None` for a profile that is not from a capture.
+    pub(super) sight: Option<Sight>,
 }
 
 impl From<Profile> for Captured {
     fn from(profile: Profile) -> Captured {
-        Captured { profile, mode: None }
+        Captured { profile, sight: None }
     }
 }
 
@@ -90,13 +56,36 @@ pub(super) fn counts(row: &Row) -> String {
 }
 
 impl Captured {
-    pub(super) fn in_mode(profile: Profile, mode: Mode) -> Captured {
-        Captured { profile, mode: Some(mode) }
+    pub(super) fn with_sight(profile: Profile, sight: Sight) -> Captured {
+        Captured { profile, sight: Some(sight) }
+    }
+
+    /// Panics with the rows that it is about, or with all if there are none.
+    #[track_caller]
+    pub(super) fn fail(&self, complaint: &str, relevant: &[&Row]) -> ! {
+        let all: Vec<&Row> = self.rows.iter().collect();
+        let (heading, rows) = match (relevant, &all[..]) {
+            ([], []) => ("The profile has no rows.", relevant),
+            ([], all) => ("All rows:", all),
+            _ => ("The rows:", relevant),
+        };
+        let mut text = format!("{complaint}\n{heading}");
+        for row in rows {
+            let path = row.names().collect::<Vec<_>>().join(" > ");
+            let _ = write!(text, "\n  {} ({}): {}", path.escape_debug(), row.mode, counts(row));
+            if let (Some(peak), Some(net)) = (row.peak_bytes, row.delta_bytes) {
+                let _ = write!(text, ", peak {peak} B, net {net:+} B");
+            }
+            if !row.function.is_empty() {
+                let _ = write!(text, ", in {}", row.function);
+            }
+        }
+        panic!("{text}")
     }
 
     /// The rows that `query` picks.
     pub fn find(&self, query: impl Query) -> Vec<&Row> {
-        self.rows.iter().filter(|row| query.picks(row)).collect()
+        self.rows.iter().filter(|row| query.picks_among(row, &self.rows)).collect()
     }
 
     /// Their timed calls together.

@@ -28,14 +28,18 @@
 mod assertions;
 mod captured;
 mod modes;
+mod query;
+mod sight;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-pub use captured::{Captured, Query};
+pub use captured::Captured;
 use jab_profiler_core::__front_door::{Context, with_own_filter};
 pub use modes::{assert_close_in_all_modes, assert_same_in_all_modes};
+pub use query::Query;
+use sight::Sight;
 
 use crate::{Mode, ModeGuard, Profiler};
 
@@ -64,7 +68,7 @@ fn capture_on<R>(
     let profiler = Profiler::new();
     profiler.keep_timeline(EVENTS_KEPT);
     let _reporting = Context::current().enter_reporting_to(profiler.private_subscriber());
-    (with_own_filter(work), Captured::in_mode(profiler.report(), mode))
+    (with_own_filter(work), Captured::with_sight(profiler.report(), Sight::current(mode)))
 }
 
 /// A clock that moves only when it is told to, so that times can be tested exactly. Clones are the same clock.

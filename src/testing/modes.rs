@@ -1,6 +1,7 @@
 use jab_profiler_core::__front_door::parts;
 
 use super::capture;
+use super::sight::why_unseen;
 use crate::{Array, DType, Mode, Result, Tree};
 
 /// Asserts that `work` gives the same result in all four modes, and gives that of `Off`.
@@ -8,6 +9,9 @@ use crate::{Array, DType, Mode, Result, Tree};
 /// Structure, static values, integers and `bool`s must be equal. Floats in arrays must agree within
 /// rounding: to 1e-10 for `f64`, 1e-4 for `f32`, 1e-2 for `f16` and 5e-2 for `bf16`, relative to the
 /// largest finite value in the array. NaNs equal each other. Rust floats are held to 1e-4.
+///
+/// It fails if the result is empty, or if `work` calls nothing that is profiled, since the modes then
+/// cannot differ.
 #[track_caller]
 pub fn assert_same_in_all_modes<T: Tree>(work: impl FnMut() -> T) -> T {
     assert_in_all_modes(None, work)
@@ -22,8 +26,10 @@ pub fn assert_close_in_all_modes<T: Tree>(tolerance: f64, work: impl FnMut() -> 
 #[track_caller]
 fn assert_in_all_modes<T: Tree>(tolerance: Option<f64>, mut work: impl FnMut() -> T) -> T {
     let (fused, _) = capture(Mode::Off, &mut work);
+    let mut has_rows = false;
     for mode in [Mode::Whole, Mode::Steps, Mode::Probes] {
         let (result, profile) = capture(mode, &mut work);
+        has_rows |= !profile.rows.is_empty();
         for (expected, found) in parts("result", &fused).into_iter().zip(parts("result", &result)) {
             let path = expected.0.clone();
             let difference = match difference(expected, found, tolerance) {
@@ -36,6 +42,15 @@ fn assert_in_all_modes<T: Tree>(tolerance: Option<f64>, mut work: impl FnMut() -
             panic!("{difference}\nThe rows:\n{}", profile.outline());
         }
     }
+    assert!(
+        !parts("result", &fused).is_empty(),
+        "the result has nothing to compare. Return the arrays, with no semicolon after them"
+    );
+    assert!(
+        has_rows,
+        "nothing that is profiled was called, so no mode was tried. {}",
+        why_unseen()
+    );
     fused
 }
 

@@ -166,6 +166,160 @@ fn assertions_on_order_and_nesting_hold_and_fail() {
 }
 
 #[test]
+fn no_assertion_holds_of_a_thread_that_was_not_captured() {
+    let rebuild = || [1, 2].map(|count| run(&vector(&[1]), count));
+    let (_, profile) = capture(Mode::Steps, || std::thread::spawn(rebuild).join());
+    assert_fails(&profile, Captured::assert_no_recompiles, &["nothing was built", "inherit_mode"]);
+    assert_fails(&profile, |it| it.assert_calls("run", 0), &["no call at all", "inherit_mode"]);
+    assert_fails(&profile, |it| it.assert_builds("run", 0), &[r#"no row matches "run""#]);
+    assert_fails(&profile, |it| it.assert_order([""; 0]), &["there is nothing to put in order"]);
+
+    let (_, profile) = capture(Mode::Steps, || std::thread::spawn(inherit_mode(rebuild)).join());
+    assert_fails(&profile, Captured::assert_no_recompiles, &["run: count: 1 -> 2"]);
+    assert_fails(&profile, |it| it.assert_builds("rnu", 0), &[r#"no row matches "rnu""#]);
+}
+
+#[test]
+fn a_single_operation_that_is_built_again_is_a_recompile() {
+    #[profile]
+    fn total(length: usize) -> i32 {
+        (-vector(&vec![1; length])).sum().item().unwrap()
+    }
+    let place = format!("at {}:{}:", file!(), line!() - 2);
+    for mode in MODES {
+        // Another place has built the first signature, which still counts as this one's first.
+        let (_, profile) = capture(mode, || (-vector(&[1]), total(1), total(2)));
+        let words = ["2 of single operations", &place, "(i32[1]) -> (i32[2])"];
+        assert_fails(&profile, Captured::assert_no_recompiles, &words);
+        let same = || (total(3), total(3), -vector(&[1]), -vector(&[1, 2]));
+        capture(mode, same).1.assert_no_recompiles();
+    }
+
+    let without_capture = |work: fn() -> i32| Captured::from(Profile::from(capture(true, work).1));
+    let profile = without_capture(|| total(1) + total(2));
+    assert_fails(&profile, Captured::assert_no_recompiles, &["only `capture` can tell", "total"]);
+    without_capture(|| run(&vector(&[1]), 2).to_vec::<i32>().unwrap()[0]).assert_no_recompiles();
+}
+
+#[test]
+fn a_rebuild_is_seen_among_more_builds_than_a_profile_lists() {
+    #[profile]
+    fn each_prefix(x: &Array, _again: bool) -> Vec<Array> {
+        (1..=x.shape()[0]).map(|length| scale(&x.slice(0, 0..length))).collect()
+    }
+    let (_, profile) = capture(Mode::Steps, || {
+        each_prefix(&vector(&[1; 9]), false);
+        [scale(&vector(&[1_u8])), scale(&vector(&[1_u8, 2]))];
+        #[profile]
+        fn later(x: &Array) -> Vec<Array> {
+            each_prefix(x, true)
+        }
+        later(&vector(&[1.0_f32; 25]))
+    });
+    assert_fails(&profile, Captured::assert_no_recompiles, &["scale: x: u8[1] -> u8[2]"]);
+}
+
+#[test]
+fn no_assertion_holds_of_a_step_whose_calls_were_not_counted() {
+    let filtered = || StepFilter::all().skip("shift").apply(work);
+    for (profile, cause) in [
+        (capture(Mode::Whole, work).1, "the mode whole does not count"),
+        (capture(Mode::Steps, filtered).1, "a step filter"),
+        (capture(Mode::Probes, filtered).1, "a step filter"),
+    ] {
+        // One call of `shift` is on its own, and six are steps of `run`.
+        let words = &[cause, r#"the calls of "shift" as a step"#];
+        assert_fails(&profile, |it| it.assert_calls("shift", 1), words);
+        assert_fails(&profile, |it| it.assert_order(["run", "shift"]), words);
+        assert_fails(&profile, |it| it.assert_peak_at_most("shift", 1 << 30), words);
+        assert_fails(&profile, |it| it.assert_nested("load", "shift"), words);
+        assert_fails(&profile, |it| it.assert_calls(["run", "shift"], 0), &[cause]);
+        profile.assert_calls(["shift"], 1).assert_calls("run", 1);
+    }
+    let of_elsewhere = Captured::from(Profile::from(capture(Mode::Whole, work).1));
+    assert_fails(&of_elsewhere, |it| it.assert_calls("scale", 0), &["the mode whole"]);
+    let off = capture(Mode::Off, work).1;
+    assert_fails(&off, |it| it.assert_nested("load", "run"), &["the mode off"]);
+}
+
+#[test]
+fn no_assertion_holds_past_the_limit_of_rows() {
+    fn descend(depth: usize) {
+        profile_scope!("level", { (depth > 0).then(|| descend(depth - 1)) });
+    }
+    let ((), profile) = capture(Mode::Whole, || descend(200));
+    assert_fails(&profile, |it| it.assert_calls("level", 128), &["limit of rows"]);
+}
+
+#[test]
+fn probes_do_not_order_a_step_that_its_caller_runs_only_at_times() {
+    #[profile]
+    fn sometimes(x: &Array) -> Array {
+        cond(&x.gt(0).all(), || scale(x), || x.clone())
+    }
+    #[profile]
+    fn twice(x: &Array) -> Array {
+        repeat(2, x.clone(), |x| shift(&sometimes(&x)))
+    }
+    let [steps, probes] =
+        [Mode::Steps, Mode::Probes].map(|mode| capture(mode, || twice(&vector(&[0]))).1);
+    steps.assert_order(["shift", "scale"]);
+    probes.assert_order(["sometimes", "shift"]).assert_order(["sometimes", "scale"]);
+    for order in [["shift", "scale"], ["scale", "shift"]] {
+        assert_fails(&probes, |it| it.assert_order(order), &["probes cannot tell"]);
+    }
+}
+
+mod a {
+    #[jab_profiler::profile]
+    pub(super) fn step() {
+        jab_profiler::profile_scope!("part", { super::ba::step() });
+    }
+}
+mod ba {
+    #[jab_profiler::profile]
+    pub(super) fn step() {
+        jab_profiler::profile_scope!("part", {});
+    }
+}
+
+#[test]
+fn a_query_tells_rows_of_one_name_apart_by_module_type_trait_or_function() {
+    trait Walk {
+        fn step(&self);
+    }
+    #[profile]
+    impl<T> Walk for Vec<T> {
+        fn step(&self) {}
+    }
+    let ((), profile) = capture(Mode::Whole, || {
+        a::step();
+        ba::step();
+        [vec![1_u8].step(), vec![1_u8].step(), vec![1_i8].step()];
+    });
+    for (query, calls) in [
+        ("step", 6),
+        ("a::step", 1),
+        ("ba::step", 2),
+        ("suite::testing::a::step", 1),
+        ("crate::testing::ba::step", 2),
+        ("crate::a::step", 0),
+        ("Vec::step", 3),
+        ("Vec<u8>::step", 2),
+        ("Walk::step", 3),
+        ("ba::step::part", 2),
+        ("a::part", 1),
+        ("::step", 0),
+        ("tep", 0),
+    ] {
+        assert_eq!(profile.call_count(query), calls, "{query}");
+    }
+    profile.assert_calls(["a::step", "part"], 1).assert_calls(["ba::step", "part", "step"], 0);
+    profile.assert_order(["a::step", "ba::step", "Vec::step"]).assert_nested("a::step", "a::part");
+    assert_fails(&profile, |it| it.assert_nested("a::step", "ba::step"), &["::ba::step"]);
+}
+
+#[test]
 fn assertions_on_memory_hold_and_fail() {
     let (_, profile) = capture(Mode::Probes, work);
     profile.assert_peak_at_most("load", 800);
@@ -193,12 +347,12 @@ fn assertions_on_memory_hold_and_fail() {
 fn the_assertion_on_all_modes_names_the_part_that_differs() {
     assert_eq!(assert_same_in_all_modes(work), 0);
     assert_same_in_all_modes(|| {
-        (vector(&[f32::NAN, f32::INFINITY]), vector(&[u64::MAX]), "text", f64::NAN)
+        (scale(&vector(&[f32::NAN, f32::INFINITY])), vector(&[u64::MAX]), "text", f64::NAN)
     });
     fn in_steps<T>(usual: T, different: T) -> T {
         if mode() == Mode::Steps { different } else { usual }
     }
-    let floats = || (1, vec![vector(&[5.0, in_steps(1.0_f32, 1.01)])], in_steps(1.0, 1.01));
+    let floats = || (work(), vec![vector(&[5.0, in_steps(1.0_f32, 1.01)])], in_steps(1.0, 1.01));
     assert_close_in_all_modes(0.02, floats);
     let failures = [
         (
@@ -223,6 +377,14 @@ fn the_assertion_on_all_modes_names_the_part_that_differs() {
         (
             panic_message(|| assert_same_in_all_modes(|| Array::zeros(&[1 << 50], DType::U8))),
             "out of memory",
+        ),
+        (
+            panic_message(|| assert_same_in_all_modes(|| drop(scale(&vector(&[1]))))),
+            "nothing to compare",
+        ),
+        (
+            panic_message(|| assert_same_in_all_modes(|| std::thread::spawn(work).join().unwrap())),
+            "no mode was tried. A thread is captured only if",
         ),
     ];
     failures.iter().for_each(|(message, words)| assert_contains(message, &[words]));

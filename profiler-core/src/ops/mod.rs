@@ -75,11 +75,13 @@ pub(crate) fn apply(
     }
 }
 
+#[track_caller]
 fn run_alone(name: &'static str, traced: &Traced, arguments: Leaves) -> crate::Result<Array> {
     crate::call::host::count_eager_operation();
     let target = Target::for_inputs(&arguments)?;
     let lowered = Program::lower(&traced.graph, &[], target, Subject::Operation(name));
     let (pause, is_new) = ((!lowered.is_compiled()).then(Pause::start), lowered.is_new());
+    crate::context::note_operation(name, &arguments, target.lane, is_new);
     let program = lowered.compile()?;
     if let Some(pause) = pause.filter(|_| is_new) {
         pause.end_operation_build(name);

@@ -174,6 +174,9 @@ pub(crate) fn call(
     let thinned = filter
         .and_then(|filter| filter.thin_out(whole).inspect(|thinned| filter.check_matches(thinned)));
     let step = thinned.as_deref().unwrap_or(whole);
+    if mode == Mode::Whole {
+        crate::filter::note_all_fused(whole);
+    }
     measure::note_trace(traced);
     let passing = step.passing.as_deref().expect("only functions are called from outside a trace");
     let built = Target::for_inputs(&inputs).and_then(|target| {

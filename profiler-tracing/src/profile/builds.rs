@@ -19,7 +19,7 @@ pub struct BuildHistory {
     pub signatures: u64,
     /// The first 32 of those, which include those of calls that were recorded by hand.
     pub known_signatures: Vec<String>,
-    /// The first 8 builds and the latest 24, oldest first.
+    /// The first 8 builds and the latest 24, oldest first. If there was a rebuild, one is among them.
     pub builds: Vec<Build>,
 }
 

@@ -53,7 +53,10 @@ impl Builds {
         let Some(history) = self.add_signature(&event.key, id, &event.signature) else { return };
         history.count += 1;
         if history.builds.len() == BUILDS_KEPT {
-            history.builds.remove(FIRST_BUILDS_KEPT);
+            // That there was a rebuild must not be forgotten.
+            let is_only_rebuild = history.builds[FIRST_BUILDS_KEPT].is_rebuild
+                && history.builds.iter().filter(|build| build.is_rebuild).count() == 1;
+            history.builds.remove(FIRST_BUILDS_KEPT + usize::from(is_only_rebuild));
         }
         history.builds.push(Build {
             mode: event.key.mode.clone(),

@@ -1,13 +1,18 @@
 //! What a thread's calls report to, and what they share with the rest of the process.
 
+mod omissions;
+
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use omissions::Omissions;
+pub(crate) use omissions::{note_fused_step, note_operation};
 use tracing_core::Dispatch;
 
+use crate::cache::lock;
 use crate::call::signature::SandboxCaches;
 use crate::clock::TimeSource;
 use crate::report;
@@ -17,6 +22,7 @@ use crate::runtime::ledger::Ledger;
 pub(crate) struct Sandbox {
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) caches: SandboxCaches,
+    omissions: Mutex<Omissions>,
 }
 
 /// The default is the process's own: spans go to the `tracing` subscriber, and all else is shared.
@@ -67,8 +73,13 @@ impl Context {
     /// A context with caches and a count of arrays of its own. `clock` replaces the real one.
     pub fn sandboxed(clock: Option<Arc<AtomicU64>>) -> Context {
         let ledger = Arc::new(Ledger::new(clock.map_or_else(TimeSource::real, TimeSource::manual)));
-        let sandbox = Sandbox { ledger, caches: SandboxCaches::new() };
+        let sandbox = Sandbox { ledger, caches: SandboxCaches::new(), omissions: Mutex::default() };
         Context { subscriber: None, sandbox: Some(Arc::new(sandbox)) }
+    }
+
+    /// Empty outside a sandbox.
+    pub fn omissions(&self) -> Omissions {
+        self.sandbox.as_ref().map(|sandbox| lock(&sandbox.omissions).clone()).unwrap_or_default()
     }
 
     /// Enters this context, with `subscriber` as the one to report to.
