@@ -1,0 +1,81 @@
+//! What any thread does to a log, for a report, a reset or a pause.
+
+use std::sync::Arc;
+
+use tracing_core::span::Id;
+
+use super::Log;
+use crate::EventKind;
+use crate::record::calls::{Calls, Event};
+use crate::record::roaming::Visit;
+use crate::record::running::{CallNumber, CallTimes, RunningCall};
+use crate::record::tree::RowId;
+
+impl Log {
+    pub(in crate::record) fn set_paused(&mut self, is_paused: bool, now_ns: u64) {
+        self.charge(now_ns);
+        self.is_paused = is_paused;
+        if is_paused {
+            self.open.iter_mut().for_each(|call| call.rare_mut().was_paused = true);
+        }
+    }
+
+    /// Has the thread look its row numbers up again.
+    pub(in crate::record) fn outdate_rows(&mut self) {
+        self.former_paths.get_or_insert_with(|| self.calls.tree.paths());
+    }
+
+    /// Gives up what has been recorded, and keeps rows for the calls that are running.
+    pub(in crate::record) fn take(&mut self) -> Calls {
+        self.outdate_rows();
+        let calls = std::mem::take(&mut self.calls);
+        let mut renumber = |row: &mut RowId| *row = self.calls.tree.row_at(calls.tree.path(*row));
+        for call in &mut self.open {
+            renumber(&mut call.row);
+            call.rare.iter_mut().flat_map(|rare| &mut rare.former_row).for_each(&mut renumber);
+        }
+        self.probed_path.iter_mut().for_each(|(row, _)| renumber(row));
+        calls
+    }
+
+    /// Gives the running calls the numbers by which a profile that begins now knows them.
+    pub(in crate::record) fn number_calls(&mut self) {
+        for call in self.open.iter_mut().filter(|call| call.is_counted) {
+            call.rare_mut().number.get_or_insert_with(CallNumber::new);
+        }
+    }
+
+    /// Lists the counted calls as if they ended now, and the visits among them by their spans.
+    pub(in crate::record) fn list_running(
+        &mut self,
+        now_ns: u64,
+        running: &mut Vec<RunningCall>,
+        visits: &mut Vec<(Id, Visit)>,
+    ) {
+        let now_ns = self.charge(now_ns);
+        let (first, mut younger_ns) = (running.len(), 0);
+        for call in self.open.iter().rev() {
+            let rare = call.rare();
+            let self_ns = rare.self_ns_before_build.unwrap_or(u64::MAX).min(call.self_ns);
+            let total_ns = self_ns + call.other_ns + younger_ns;
+            younger_ns = total_ns - rare.taken_ns;
+            if !call.is_counted {
+                continue;
+            }
+            let path = Arc::clone(self.calls.tree.path(call.row));
+            if call.role.is_visit() {
+                let visit = Visit::of(call, Arc::clone(&path), now_ns, self.is_paused);
+                visits.push((call.id.clone(), Visit { total_ns, ..visit }));
+            }
+            let figures = [call.start_ns, now_ns - call.start_ns, 1];
+            running.push(RunningCall {
+                path,
+                number: rare.number,
+                self_ns: Some(self_ns),
+                times: (!call.role.is_visit()).then_some(CallTimes { total_ns, wait_ns: None }),
+                event: Event::at(call.timeline_place, EventKind::Call, None, &self.thread, figures),
+            });
+        }
+        running[first..].reverse();
+    }
+}

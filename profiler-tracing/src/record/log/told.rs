@@ -1,0 +1,101 @@
+//! What the program tells of a call's time afterwards: its builds, its pauses and its probed steps.
+
+use super::Log;
+use crate::EventKind;
+use crate::record::calls::TimelineRoom;
+use crate::record::fields::Fields;
+use crate::record::figures::Figures;
+
+/// Time that is not run time.
+pub(in crate::record) struct Pause {
+    pub(in crate::record) nanoseconds: u64,
+    /// The program has told of it, and so will have it in its spans' `paused_ns`.
+    pub(in crate::record) is_told: bool,
+    /// It was a part of a build that goes on.
+    pub(in crate::record) is_in_build: bool,
+}
+
+impl Log {
+    /// Takes the values that an open span recorded.
+    pub(in crate::record) fn record(&mut self, position: usize, recorded: &Fields, now_ns: u64) {
+        self.charge(now_ns);
+        let call = &mut self.open[position];
+        // This is all of the span's pauses, of which events may have told some.
+        let paused_ns = recorded.numbers.paused_ns.unwrap_or(0);
+        let untold_ns = (call.told_ns_at_start + paused_ns).saturating_sub(self.told_ns);
+        self.told_ns += untold_ns;
+        call.end_build();
+        call.discount(untold_ns);
+        if call.is_counted && recorded.numbers.probes.is_some() {
+            self.calls.tree.figures(call.row).details().add_recorded(recorded, 1, now_ns);
+        }
+    }
+
+    /// From now until [`discount`](Log::discount), a report does not take the time for run time.
+    pub(in crate::record) fn begin_build(&mut self, now_ns: u64) {
+        self.charge(now_ns);
+        if let Some(call) = self.open.last_mut() {
+            let self_ns = call.self_ns;
+            call.rare_mut().self_ns_before_build.get_or_insert(self_ns);
+        }
+    }
+
+    /// Takes time that has just passed out of the run times.
+    pub(in crate::record) fn discount(&mut self, pause: Pause, now_ns: u64) {
+        self.charge(now_ns);
+        self.told_ns += if pause.is_told { pause.nanoseconds } else { 0 };
+        if let Some(call) = self.open.last_mut() {
+            call.discount(pause.nanoseconds);
+            if !pause.is_in_build {
+                call.end_build();
+            }
+        }
+    }
+
+    pub(in crate::record) fn add_build(&mut self, build: &Fields, timeline: &TimelineRoom) {
+        let [trace_ns, compile_ns] =
+            [build.numbers.trace_ns, build.numbers.compile_ns].map(|ns| ns.unwrap_or(0));
+        // A single operation belongs to the span around it.
+        let current = self.current();
+        let row = match build.operation.is_empty() {
+            true => Some(self.calls.tree.row(current, &build.key)),
+            false => current,
+        };
+        if let Some(row) = row {
+            self.calls.tree.figures(row).details().add_build(trace_ns, compile_ns);
+        }
+        let build_ns = trace_ns + compile_ns;
+        let figures = [self.charged_until_ns.saturating_sub(build_ns), build_ns, 1];
+        self.add_event(timeline.take_place(), EventKind::Build, row, figures);
+    }
+
+    /// The events of one execution come depth first.
+    pub(in crate::record) fn add_probed_step(
+        &mut self,
+        step: &Fields,
+        now_ns: u64,
+        timeline: &TimelineRoom,
+    ) {
+        self.charge(now_ns);
+        let Some(outermost) = self.open.last_mut().filter(|call| call.is_counted) else { return };
+        self.probed_path.truncate(step.numbers.depth.unwrap_or(1).saturating_sub(1) as usize);
+        let figures = Figures::of_probed_step(step, now_ns);
+        let (parent, start_ns) = match self.probed_path.last_mut() {
+            Some((parent, next_ns)) => {
+                (*parent, std::mem::replace(next_ns, *next_ns + figures.calls_ns))
+            }
+            None => {
+                let start_ns = outermost.start_ns + outermost.other_ns;
+                outermost.discount(figures.calls_ns);
+                outermost.other_ns += figures.calls_ns;
+                outermost.is_plain = false;
+                (outermost.row, start_ns)
+            }
+        };
+        let row = self.calls.tree.row(Some(parent), &step.key);
+        self.calls.tree.figures(row).merge(&figures);
+        self.probed_path.push((row, start_ns));
+        let figures = [start_ns, figures.calls_ns, figures.calls];
+        self.add_event(timeline.take_place(), EventKind::Probed, Some(row), figures);
+    }
+}
