@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::signature::{self, History, Signature, Traces};
 use super::site::{Choice, Label, Site};
+use super::task::end_stranded;
 use crate::array::Data;
 use crate::cache::Built;
 use crate::error::Place;
@@ -113,6 +114,7 @@ impl Arguments {
         body: &'a mut Body<'a>,
     ) -> Option<Prepared> {
         let (site, flat) = (label.site, &self.flattener.flat);
+        end_stranded();
         let mode = (!trace::is_active()).then(mode::current);
         match site.choice {
             Choice::ByTypes if flat.arrays.is_empty() => return None,

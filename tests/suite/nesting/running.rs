@@ -103,7 +103,8 @@ fn a_build_that_is_going_on_is_in_no_run_time() {
 fn what_a_reset_a_pause_or_a_session_leaves_out_is_no_self_time() {
     let expected = ["train 1+0 101/1", "train/step 1+0 100/100"];
     let step = |pass: &dyn Fn(u64), nanoseconds| profile_scope!("step", { pass(nanoseconds) });
-    let leave_out: [fn(&Profiler, &dyn Fn()); 2] = [
+    type LeaveOut = fn(&Profiler, &dyn Fn());
+    let leave_out: [LeaveOut; 2] = [
         |profiler, work| (work(), profiler.reset()).1,
         |profiler, work| (profiler.pause(), work(), profiler.resume()).2,
     ];
@@ -120,9 +121,11 @@ fn what_a_reset_a_pause_or_a_session_leaves_out_is_no_self_time() {
     }
     on_manual_clock(|profiler, pass| {
         let outlasting = profiler.measure("train", || {
-            (pass(20), step(pass, 500));
+            pass(20);
+            step(pass, 500);
             let [inside, outlasting] = [profiler.session(), profiler.session()];
-            (pass(1), step(pass, 100));
+            pass(1);
+            step(pass, 100);
             assert_eq!(times(&inside.finish().profile), ["train 0+1 101/1", expected[1]]);
             outlasting
         });
