@@ -66,7 +66,8 @@ fn training_counts_its_steps_across_epochs_and_the_epochs_have_them_all() {
     });
     let recorded = profile.row(&["training", "epoch", "step"]).unwrap();
     assert_eq!((recorded.calls, recorded.total_ns), (Some(2), Some((4 + 5) * 1_000_000_000)));
-    profile.assert_calls("total", 2);
+    profile.assert_calls(["training", "epoch", "step", "loss", "total"], 2);
+    assert_eq!(profile.call_count("total"), 2);
     assert_eq!(profile.row(&["training", "validation", "batch", "loss"]).unwrap().mode, "whole");
 
     let training = profile.epochs.iter().filter(|epoch| epoch.name == "training");
