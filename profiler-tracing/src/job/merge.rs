@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::processes::add_up;
 use super::sum::{distinct_findings, distinct_notes, joined, summed_row};
+use crate::empty::shared_cause;
 use crate::findings::finding;
 use crate::text::units::duration;
 use crate::{Finding, Profile, Rank, Row};
@@ -226,6 +227,7 @@ impl Profile {
         notes.push(NOTE.to_owned());
         let mut merged = Profile { rows, findings, notes, job: Some(job), ..Profile::default() };
         merged.processes.0 = profiles.iter().flat_map(|it| it.processes.0.clone()).collect();
+        merged.why_empty = shared_cause(profiles.iter());
         Ok(merged)
     }
 }

@@ -74,7 +74,8 @@ pub(crate) fn run(command: &mut Command, lock: &File) -> io::Result<ExitStatus> 
         was_signalled |= !received.is_empty();
         // To many programs a second signal means to stop without cleaning up.
         let id = Pid::from_child(&child);
-        if !received.is_empty() && !(getpgid(Some(id)) == Ok(getpgrp()) && witness.has_died()) {
+        let mut has_it_too = || getpgid(Some(id)) == Ok(getpgrp()) && witness.has_died();
+        if !received.is_empty() && !has_it_too() {
             let passed_on = received.into_iter().filter(|&signal| signal != SIGQUIT);
             for signal in passed_on.filter_map(Signal::from_named_raw) {
                 if let Err(error) = kill_process(id, signal) {
