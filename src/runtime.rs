@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use jab_profiler_core::__front_door::{
-    Gauge, TimeSource, current_mode, figures_follow, is_building, note_layer, temporaries,
+    Gauge, TimeSource, current_mode, figures_follow, is_building, is_setting_up, note_layer,
+    temporaries,
 };
 use jab_profiler_tracing::__front_door::{Observer, Runtime, Stretch, lock};
 
@@ -54,6 +55,10 @@ impl Runtime for Xla {
 
     fn is_building(&self) -> bool {
         is_building()
+    }
+
+    fn is_setting_up(&self) -> bool {
+        is_setting_up()
     }
 
     fn mode(&self) -> Option<&'static str> {

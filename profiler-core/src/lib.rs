@@ -93,7 +93,9 @@ pub mod __front_door {
     pub use crate::mode::current as current_mode;
     pub use crate::models::{arrays_of, as_layer};
     pub use crate::report::{EpochFigures, Stopwatch, figures_follow};
-    pub use crate::report::{Global, finding, is_building, note_foreign, note_layer, set_global};
+    pub use crate::report::{
+        Global, finding, is_building, is_setting_up, note_foreign, note_layer, set_global,
+    };
     pub use crate::runtime::observer::{Gauge, Level, Observer, Stretch};
     pub use crate::tree::parts;
     pub use jab_profiler_pjrt::before_exit;

@@ -39,12 +39,16 @@ impl Activity {
     }
 
     /// Runs `work` on a new thread. XLA's compiler has thread-locals, which are gone if the caller is
-    /// the destructor of an older one, and it needs more stack than the caller may have left.
-    pub(crate) fn on_new_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    /// the destructor of an older one, and it needs more stack than the caller may have left. The
+    /// pools that XLA starts meanwhile inherit the `name`.
+    pub(crate) fn on_new_thread<T: Send>(
+        name: &str,
+        work: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<T> {
         const STACK_BYTES: usize = 64 << 20;
         check_not_forked()?;
         let _activity = Activity::begin();
-        let thread = std::thread::Builder::new().name("jab-xla".to_owned()).stack_size(STACK_BYTES);
+        let thread = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
         std::thread::scope(|scope| {
             let running = thread.spawn_scoped(scope, work).map_err(|error| Error::Xla {
                 message: format!("no thread could be started for it: {error}"),

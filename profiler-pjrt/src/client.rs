@@ -54,7 +54,7 @@ impl Device {
 impl Client {
     /// Opens the plugin's devices. There is at least one.
     pub fn new(plugin: &'static Plugin) -> Result<Client> {
-        Activity::on_new_thread(|| Client::create(plugin))
+        Activity::on_new_thread("xla-runtime", || Client::create(plugin))
     }
 
     fn create(plugin: &'static Plugin) -> Result<Client> {

@@ -87,7 +87,7 @@ impl Client {
     }
 
     fn compile_once(&self, module: &str, options: &[u8]) -> Result<Executable> {
-        Activity::on_new_thread(|| {
+        Activity::on_new_thread("jab-compile", || {
             let format = "mlir";
             let program = sys::PJRT_Program {
                 code: module.as_ptr().cast(),

@@ -28,7 +28,7 @@ impl Plugin {
     pub fn load(path: &Path) -> Result<&'static Plugin> {
         #[cfg(unix)]
         activity::watch_for_forks();
-        Activity::on_new_thread(|| {
+        Activity::on_new_thread("xla-runtime", || {
             let plugin = Plugin::initialise(path);
             exit::stay_ahead_of_plugin();
             plugin

@@ -9,6 +9,8 @@ pub trait Runtime: Send + Sync {
     fn span_exit(&self) -> (u64, bool);
     /// Whether this thread is tracing or compiling.
     fn is_building(&self) -> bool;
+    /// Whether XLA is being loaded, or runs something for the sake of a build, on any thread.
+    fn is_setting_up(&self) -> bool;
     /// The name of the mode in force on this thread. `None` while it traces or compiles.
     fn mode(&self) -> Option<&'static str>;
     /// Says that the recorder listens through the program's subscriber.

@@ -174,25 +174,6 @@ fn an_unrolled_scope_counts_a_build_only_where_its_code_differs() {
 }
 
 #[test]
-fn a_build_on_another_thread_is_pointed_out() {
-    #[profile(jit)]
-    fn fresh() -> Array {
-        Array::scalar(0)
-    }
-    let profiler = Profiler::new();
-    let dispatch = tracing::Dispatch::new(tracing_subscriber::registry().with(profiler.layer()));
-    let worker =
-        || std::thread::scope(|scope| drop(scope.spawn(|| subscribed(dispatch.clone(), fresh))));
-    subscribed(dispatch.clone(), || {
-        profile_mode!(true, { profile_scope!("waiter", { worker() }) })
-    });
-    assert_contains(
-        crate::support::finding(&profiler.report().findings, "build_elsewhere"),
-        &["`waiter`"],
-    );
-}
-
-#[test]
 fn an_empty_profile_says_why_it_may_be() {
     let (_, profile) = profiled(Mode::Off, || profile_scope!("unseen", {}));
     assert_contains(

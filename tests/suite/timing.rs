@@ -2,9 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use jab_profiler::Finding;
 use jab_profiler::prelude::*;
 
-use crate::support::{alone, altered_plugin, child, passes, profiled, vector};
+use crate::support::{
+    alone, altered_plugin, assert_contains, child, finding, passes, profiled, vector,
+};
 
 #[profile]
 fn large(x: &Array) -> Array {
@@ -168,4 +171,51 @@ fn the_first_product_of_a_process_comes_before_any_clock_and_only_if_there_is_on
         "execute = (void*)api[60]; api[60] = (size_t)noted;",
     );
     assert_eq!(passes(command().env("JAB_PJRT_PLUGIN", plugin)).1, "x|xx|x|");
+}
+
+const SLOW_BUILD: Duration = Duration::from_millis(600);
+
+/// The run time of a call that starts a slow build on another thread, does `meanwhile`, and joins.
+fn beside_a_build(meanwhile: impl FnOnce()) -> (Duration, Vec<Finding>) {
+    #[profile]
+    fn slow_to_build(x: &Array) -> Array {
+        std::thread::sleep(SLOW_BUILD);
+        x.matmul(x)
+    }
+    let work = || slow_to_build(&Array::from_slice(&[1_f32; 64], &[8, 8]));
+    let ((), profile) = profiled(Mode::Steps, || {
+        profile_scope!("caller", {
+            std::thread::scope(|scope| {
+                scope.spawn(inherit_mode(work));
+                scope.spawn(inherit_mode(work));
+                meanwhile();
+            })
+        })
+    });
+    (Duration::from_nanos(profile.row(&["caller"]).unwrap().total_ns.unwrap()), profile.findings)
+}
+
+#[test]
+fn a_call_is_not_charged_for_the_build_that_it_waits_for() {
+    alone(|| {
+        let (charged, _) = beside_a_build(|| {});
+        assert!(charged < SLOW_BUILD / 2, "{charged:?}");
+    });
+}
+
+#[test]
+fn a_call_keeps_the_time_that_it_would_take_without_that_build() {
+    alone(|| {
+        let nap = || std::thread::sleep(SLOW_BUILD / 2);
+        let (charged, findings) = beside_a_build(nap);
+        assert!(charged >= SLOW_BUILD / 2 && charged < SLOW_BUILD, "{charged:?}");
+        assert_eq!(findings, []);
+
+        let (charged, _) = beside_a_build(|| std::thread::park_timeout(SLOW_BUILD / 2));
+        assert!(charged >= SLOW_BUILD / 2, "{charged:?}");
+
+        let (charged, findings) = beside_a_build(|| std::thread::spawn(nap).join().unwrap());
+        assert!(charged >= SLOW_BUILD / 2, "{charged:?}");
+        assert_contains(finding(&findings, "build_elsewhere"), &["`caller`"]);
+    });
 }

@@ -1,5 +1,5 @@
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::event;
@@ -73,12 +73,30 @@ pub(crate) struct Pause {
 
 impl Pause {
     pub(crate) fn start() -> Pause {
+        // The thread that waits for a callback takes that one's pauses out by itself.
+        Pause::start_as(Lane::current() == Lane::Main)
+    }
+
+    /// A pause in which this thread only waits for the work of others.
+    pub(crate) fn start_waiting() -> Pause {
+        Pause::start_as(false)
+    }
+
+    /// Runs `work`, whose pauses lie between a trace and its build, as a part of that build.
+    pub(crate) fn between_trace_and_build<R>(work: impl FnOnce() -> R) -> R {
+        OPEN_PAUSES.set(OPEN_PAUSES.get() + 1);
+        let (time, start, paused_before) = (TimeSource::current(), Duration::ZERO, Duration::ZERO);
+        let _open = Pause { time, start, paused_before, reported: true };
+        work()
+    }
+
+    fn start_as(is_build: bool) -> Pause {
         // Work that went on during the pause would be missing from the run time.
         if mode::current() != Mode::Off {
             pending::wait_for_own();
         }
         if OPEN_PAUSES.replace(OPEN_PAUSES.get() + 1) == 0 {
-            event!(DEBUG, "jab.pause", "jab::build", is_start = true);
+            event!(DEBUG, "jab.pause", "jab::build", is_start = true, is_build = is_build);
         }
         let time = TimeSource::current();
         Pause { start: time.now(), time, paused_before: paused_on_this_thread(), reported: false }
@@ -158,5 +176,31 @@ impl Drop for Pause {
         if !self.reported {
             report_pause(self.own_time());
         }
+    }
+}
+
+static SETTING_UP: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether a [`SetUp`] lives on any thread.
+pub fn is_setting_up() -> bool {
+    SETTING_UP.load(Ordering::Relaxed) > 0
+}
+
+/// A pause in which XLA's own threads work for us: loading it, warming it up, or calibrating.
+pub(crate) struct SetUp {
+    _pause: Pause,
+}
+
+impl SetUp {
+    pub(crate) fn start() -> SetUp {
+        let _pause = Pause::start();
+        SETTING_UP.fetch_add(1, Ordering::Relaxed);
+        SetUp { _pause }
+    }
+}
+
+impl Drop for SetUp {
+    fn drop(&mut self) {
+        SETTING_UP.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -76,7 +76,7 @@ impl Launch {
 #[inline]
 pub(super) fn await_turn(claim: &Claim) {
     if claim.must_wait() {
-        let _pause = Pause::start();
+        let _pause = Pause::start_waiting();
         claim.wait_for_turn();
     }
 }

@@ -179,10 +179,9 @@ pub(crate) fn call(
     }
     measure::note_trace(traced);
     let passing = step.passing.as_deref().expect("only functions are called from outside a trace");
-    let built = Target::for_inputs(&inputs).and_then(|target| {
-        let run = Run::new(mode, target);
-        Ok((run.build(step, passing, &mut traced)?, run))
-    });
+    let new_run = || Target::for_inputs(&inputs).map(|target| Run::new(mode, target));
+    let run = if traced.is_zero() { new_run() } else { Pause::between_trace_and_build(new_run) };
+    let built = run.and_then(|run| Ok((run.build(step, passing, &mut traced)?, run)));
     if !traced.is_zero() {
         report::announce_pause(traced);
     }

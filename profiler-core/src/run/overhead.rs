@@ -9,7 +9,7 @@ use crate::clock::TimeSource;
 use crate::context::Context;
 use crate::graph::{Builder, Graph, Kind, Region, Vars};
 use crate::probe::{Clock, Probes};
-use crate::report::Pause;
+use crate::report::SetUp;
 use crate::runtime::Target;
 use crate::tree::Leaves;
 use crate::{Array, DType};
@@ -23,7 +23,7 @@ fn measured_once(
     measure: impl FnOnce() -> Option<u64> + Send,
 ) -> Option<u64> {
     cost.get().copied().unwrap_or_else(|| {
-        let _pause = Pause::start();
+        let _pause = SetUp::start();
         // On a thread and in a sandbox of its own, it is in no call's figures.
         let apart = || {
             let _sandbox = Context::sandboxed(None).enter();
@@ -31,7 +31,12 @@ fn measured_once(
         };
         let in_thread = || {
             std::thread::scope(|scope| {
-                std::thread::Builder::new().spawn_scoped(scope, apart).ok()?.join().ok()?
+                std::thread::Builder::new()
+                    .name("jab-calibration".to_owned())
+                    .spawn_scoped(scope, apart)
+                    .ok()?
+                    .join()
+                    .ok()?
             })
         };
         *cost.get_or_init(in_thread)

@@ -7,7 +7,7 @@ use std::sync::Once;
 
 use jab_profiler_pjrt::{self as pjrt, ElementType, Executable};
 
-use crate::report::Pause;
+use crate::report::SetUp;
 use crate::runtime::Target;
 use crate::runtime::stream::Claim;
 
@@ -20,7 +20,7 @@ pub(super) fn before_first_run(executable: &Executable, target: Target) {
     let multiplies = || executable.analysis()?.has_any_instruction(&["dot", "convolution"]);
     let is_cpu = target.pjrt_device(target.own_stream()).shares_host_memory();
     if is_cpu && !PRODUCTS.is_completed() && multiplies().unwrap_or(true) {
-        let _pause = Pause::start();
+        let _pause = SetUp::start();
         // What makes this fail makes the real product fail too, where the user is told.
         PRODUCTS.call_once(|| drop(multiply(target)));
     }

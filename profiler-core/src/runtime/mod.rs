@@ -22,7 +22,7 @@ pub(crate) use buffer::DeviceBuffer;
 pub(crate) use demand::Demand;
 use jab_profiler_pjrt as pjrt;
 
-use crate::report::Pause;
+use crate::report::SetUp;
 use crate::{Array, Error, Result};
 
 /// A plugin that fails to load is not tried again, since its library stays in the process.
@@ -68,7 +68,7 @@ impl Lane {
         let opened = match client.get() {
             Some(opened) => opened,
             None => {
-                let _pause = Pause::start();
+                let _pause = SetUp::start();
                 let plugin = pjrt::find_plugin().map_err(Error::from_pjrt)?;
                 client.get_or_init(|| open_client(&plugin).map_err(Error::from_pjrt))
             }

@@ -57,10 +57,10 @@ numbers!(
 pub(super) struct Fields {
     pub(super) key: RowKey,
     pub(super) numbers: Numbers,
-    pub(super) in_callback: bool,
     pub(super) is_rebuild: bool,
     pub(super) is_async: bool,
     pub(super) is_start: bool,
+    pub(super) is_build: bool,
     pub(super) snapshots: bool,
     pub(super) signature: String,
     pub(super) change: String,
@@ -142,7 +142,7 @@ impl Visit for Fields {
 
     fn record_bool(&mut self, field: &Field, value: bool) {
         match field.name() {
-            "in_callback" => self.in_callback = value,
+            "is_build" => self.is_build = value,
             "is_rebuild" => self.is_rebuild = value,
             "is_async" => self.is_async = value,
             "is_start" => self.is_start = value,

@@ -12,10 +12,12 @@ mod lanes;
 mod log;
 mod logs;
 mod open;
+mod os_threads;
 mod roaming;
 mod route;
 mod rows;
 mod running;
+mod stall;
 mod thread;
 mod tree;
 
@@ -86,6 +88,7 @@ pub struct Recorder {
     last_age_ns: AtomicU64,
     books: Mutex<Books>,
     is_paused: AtomicBool,
+    is_watched_for_stalls: Mutex<bool>,
     /// Whether calls reach it only through a layer in the program's subscriber.
     pub needs_subscriber: AtomicBool,
     timeline: TimelineRoom,
@@ -104,6 +107,7 @@ impl Recorder {
             last_age_ns,
             books,
             is_paused,
+            is_watched_for_stalls: Mutex::new(false),
             needs_subscriber: AtomicBool::new(false),
             timeline,
             buffers_wanted,
@@ -193,19 +197,6 @@ impl Recorder {
 
     fn add_build(&self, build: &Fields) {
         self.in_each_book(|book| book.builds.add(build, self.age_ns()));
-        // A call that waits for another thread cannot be told from one that works meanwhile, so what
-        // that thread spends on a build stays in its time.
-        let own = lanes::own_logs(self);
-        let all: Vec<_> = lock(&self.books).logs.iter().flat_map(|logs| logs.all()).collect();
-        let is_other =
-            |log: &&Arc<_>| !build.in_callback && !own.iter().any(|own| Arc::ptr_eq(own, log));
-        for name in all.iter().filter(is_other).filter_map(|log| log.lock().innermost_name()) {
-            let message = format!(
-                "Another thread was compiling while `{name}` ran. If `{name}` waited for that thread, \
-                 its run time includes the wait: warm up, then call `reset()`."
-            );
-            self.add_finding("build_elsewhere", &message);
-        }
     }
 
     /// Starts a book that gets only what happens from now on.

@@ -9,7 +9,7 @@ use tracing_core::{Event, Metadata};
 use super::fields::{Fields, Numbers, says_over};
 use super::figures::Details;
 use super::lanes::{close_if_ending, with_log};
-use super::log::Pause;
+use super::log::{Pause, PauseKind};
 use super::logs::Logs;
 use super::roaming::RoamingCall;
 use super::{Recorder, epoch, lock};
@@ -131,7 +131,7 @@ impl Route {
     fn snapshot(self: &Arc<Route>, call: &str, when: &str) {
         let recorder = self.recorder();
         let start_ns = recorder.runtime.now_ns();
-        with_log(self, |log, _| log.lock().begin_build(start_ns));
+        with_log(self, |log, _| log.lock().begin_pause(PauseKind::Other, start_ns));
         recorder.snapshot(&format!("{when} {call}"), Some(call));
         self.discount(recorder.runtime.now_ns().saturating_sub(start_ns), false);
     }
@@ -236,7 +236,13 @@ impl Route {
                 log.lock().add_probed_step(&fields, recorder.runtime.now_ns(), &recorder.timeline);
             }),
             "jab.pause" if fields.is_start => {
-                with_log(self, |log, recorder| log.lock().begin_build(recorder.runtime.now_ns()));
+                let kind = if fields.is_build { PauseKind::Build } else { PauseKind::Other };
+                with_log(self, |log, recorder| {
+                    log.lock().begin_pause(kind, recorder.runtime.now_ns())
+                });
+                if fields.is_build {
+                    self.recorder().watch_for_stalls();
+                }
             }
             "jab.pause" => self.discount(paused_ns.unwrap_or(0), true),
             "jab.build" => {

@@ -11,12 +11,13 @@ use std::sync::Arc;
 
 use spin::Yield;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
-pub(super) use told::Pause;
+pub(super) use told::{Pause, PauseKind};
 use tracing_core::span::Id;
 
 use super::calls::{Calls, EndedCall, Event, Place, Thread, TimelineRoom};
 use super::fields::Fields;
 use super::open::{OpenCall, Role};
+use super::os_threads::{self, ThreadNumber};
 use super::roaming::Visit;
 use super::running::CallTimes;
 use super::tree::{Path, RowId};
@@ -40,6 +41,9 @@ pub(super) struct Log {
     told_ns: u64,
     pub(super) is_paused: bool,
     thread: Arc<Thread>,
+    pub(super) thread_number: Option<ThreadNumber>,
+    /// The one that the thread is in.
+    pub(super) pause: Option<PauseKind>,
 }
 
 /// What is left to do after a span was exited.
@@ -60,6 +64,8 @@ impl Log {
             told_ns: 0,
             is_paused,
             thread: Thread::current(),
+            thread_number: os_threads::own_number(),
+            pause: None,
         }
     }
 

@@ -6,6 +6,13 @@ use crate::record::calls::TimelineRoom;
 use crate::record::fields::Fields;
 use crate::record::figures::Figures;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::record) enum PauseKind {
+    /// Loading, tracing or compiling that the calls of other threads may be waiting for.
+    Build,
+    Other,
+}
+
 /// Time that is not run time.
 pub(in crate::record) struct Pause {
     pub(in crate::record) nanoseconds: u64,
@@ -32,7 +39,8 @@ impl Log {
     }
 
     /// From now until [`discount`](Log::discount), a report does not take the time for run time.
-    pub(in crate::record) fn begin_build(&mut self, now_ns: u64) {
+    pub(in crate::record) fn begin_pause(&mut self, kind: PauseKind, now_ns: u64) {
+        self.pause = self.pause.or(Some(kind));
         self.charge(now_ns);
         if let Some(call) = self.open.last_mut() {
             let self_ns = call.self_ns;
@@ -43,6 +51,7 @@ impl Log {
     /// Takes time that has just passed out of the run times.
     pub(in crate::record) fn discount(&mut self, pause: Pause, now_ns: u64) {
         self.charge(now_ns);
+        self.pause = self.pause.filter(|_| pause.is_in_build);
         self.told_ns += if pause.is_told { pause.nanoseconds } else { 0 };
         if let Some(call) = self.open.last_mut() {
             call.discount(pause.nanoseconds);
@@ -50,6 +59,13 @@ impl Log {
                 call.end_build();
             }
         }
+    }
+
+    /// Takes out the time since `start_ns`, in which the thread has only waited for another's build.
+    pub(in crate::record) fn discount_stall(&mut self, start_ns: u64, now_ns: u64) {
+        // What has been charged since then may be in a report, or be another call's.
+        self.charge(start_ns);
+        self.charged_until_ns = self.charged_until_ns.max(now_ns);
     }
 
     pub(in crate::record) fn add_build(&mut self, build: &Fields, timeline: &TimelineRoom) {
