@@ -9,8 +9,10 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use jab_profiler::prelude::*;
+use jab_profiler::testing::ManualClock;
 use jab_profiler::{CountingAllocator, HeapStats, Profile};
 use tracing_subscriber::prelude::*;
 
@@ -106,27 +108,41 @@ fn ten_thousand_short_lived_threads() {
 }
 
 #[test]
-fn a_row_takes_under_two_kibibytes_on_each_live_thread() {
+fn a_row_takes_a_kibibyte_on_each_live_thread_and_a_little_for_the_range_of_its_times() {
     const ROWS: u64 = 200;
-    let (_turn, profiler) = alone();
-    // With XLA loaded, each row has memory figures too, and past 128 calls it has a histogram.
-    double(&Array::scalar(1.0_f32)).block().unwrap();
-    let (threads, rounds) = (size(160, 8), 150);
-    let round = || (0..ROWS).for_each(|row| profile_scope!(format_args!("row {row}"), {}));
-    round();
-    let (barrier, before) = (Barrier::new(threads as usize + 1), heap().bytes);
-    let each = thread::scope(|scope| {
-        for _ in 0..threads {
-            scope.spawn(|| ((0..rounds).for_each(|_| round()), barrier.wait(), barrier.wait()));
-        }
-        barrier.wait();
-        let each = (heap().bytes - before) / (threads * ROWS);
-        barrier.wait();
-        each
+    let (_turn, _) = alone();
+    // Past 128 calls a row has a histogram, with 128 bytes for each doubling. 1 to 150 µs touch nine.
+    let (clock, threads, rounds) = (ManualClock::new(), size(160, 8), 150);
+    clock.capture(Mode::Off, || {
+        // With an array, each row has memory figures too.
+        let (profiler, _array) = (Profiler::new(), Array::scalar(1.0_f32));
+        let round = |number| {
+            let call = || clock.advance(Duration::from_micros(number));
+            (0..ROWS).for_each(|row| profiler.measure(format_args!("row {row}"), call));
+        };
+        round(1);
+        let (turn, barrier) = (Mutex::new(()), Barrier::new(threads as usize + 1));
+        let before = heap().bytes;
+        let each = thread::scope(|scope| {
+            let work = || {
+                let own_turn = turn.lock();
+                (1..=rounds).for_each(round);
+                drop(own_turn);
+                (barrier.wait(), barrier.wait())
+            };
+            (0..threads).for_each(|_| _ = scope.spawn(inherit_mode(work)));
+            barrier.wait();
+            let each = (heap().bytes - before) / (threads * ROWS);
+            barrier.wait();
+            each
+        });
+        println!("{each} bytes a row");
+        assert!(each < 1100 + 9 * 128, "{each}");
+        let profile = profiler.report();
+        let row = profile.row(&["row 7"]).unwrap();
+        assert_eq!(row.calls, Some(threads * rounds + 1));
+        assert!(row.p50_ns.unwrap().abs_diff(75_000) <= 750, "{row:?}");
     });
-    println!("{each} bytes a row");
-    assert!(each < 2048, "{each}");
-    assert_eq!(calls(&profiler.report(), "row 7"), threads * rounds + 1);
 }
 
 #[test]
@@ -284,7 +300,7 @@ fn a_reset_leaves_no_figures_of_a_call_that_it_forgot() {
                 double(&x);
             });
             start.wait();
-            thread::sleep(std::time::Duration::from_micros(200));
+            thread::sleep(Duration::from_micros(200));
             profiler.reset();
             is_reset.store(true, Ordering::Relaxed);
         });
