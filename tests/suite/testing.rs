@@ -209,7 +209,8 @@ fn a_rebuild_is_seen_among_more_builds_than_a_profile_lists() {
     }
     let (_, profile) = capture(Mode::Steps, || {
         each_prefix(&vector(&[1; 9]), false);
-        [scale(&vector(&[1_u8])), scale(&vector(&[1_u8, 2]))];
+        scale(&vector(&[1_u8]));
+        scale(&vector(&[1_u8, 2]));
         #[profile]
         fn later(x: &Array) -> Vec<Array> {
             each_prefix(x, true)
@@ -295,7 +296,9 @@ fn a_query_tells_rows_of_one_name_apart_by_module_type_trait_or_function() {
     let ((), profile) = capture(Mode::Whole, || {
         a::step();
         ba::step();
-        [vec![1_u8].step(), vec![1_u8].step(), vec![1_i8].step()];
+        Vec::<u8>::new().step();
+        Vec::<u8>::new().step();
+        Vec::<i8>::new().step();
     });
     for (query, calls) in [
         ("step", 6),
