@@ -92,7 +92,7 @@ fn spellings() -> impl Iterator<Item = (&'static str, Vec<f64>)> {
 #[test]
 fn every_spelling_that_mlir_allows_gives_its_value() {
     let x = vector(&[2.0_f32, 8.0]);
-    assert_eq!(spellings().count(), 18);
+    assert_eq!(spellings().count(), 19);
     for (text, expected) in spellings() {
         let mut module = Module::parse("spelt", text).unwrap();
         // Each reading adds names of its own, which the next one finds taken.

@@ -58,6 +58,12 @@ impl Rewriter<'_> {
             if referred_symbol(tokens, index).is_some() {
                 let sigil = if token.text.starts_with("@\"") { 2 } else { 1 };
                 self.words[index].to_mut().insert(sigil, PREFIX_MARK);
+            } else if let [.., key, sign] = tokens[..index]
+                && (key.unquoted(), sign.text) == ("sym_name", "=")
+                && token.text.starts_with('"')
+            {
+                // This is how the generic form defines a name, such as a mesh's.
+                self.words[index].to_mut().insert(1, PREFIX_MARK);
             }
         }
     }
