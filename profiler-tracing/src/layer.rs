@@ -3,9 +3,12 @@ use std::sync::Arc;
 
 use tracing_core::callsite::DefaultCallsite;
 use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{Dispatch, Event, Interest, Kind, Level, Metadata, Subscriber, metadata};
+use tracing_core::{
+    Dispatch, Event, Interest, Kind, Level, LevelFilter, Metadata, Subscriber, metadata,
+};
 use tracing_subscriber::layer::{Context, Layer};
 
+use crate::below::Below;
 use crate::record::{Recorder, Route, is_ours};
 
 /// A `Profiler` as a `tracing_subscriber` layer.
@@ -21,7 +24,8 @@ use crate::record::{Recorder, Route, is_ours};
 /// assert_eq!(profiler.report().row(&["load"]).unwrap().calls, Some(1));
 /// ```
 ///
-/// Put filters on the other layers, not on the whole subscriber: this one needs the targets that start
+/// Add it after the other layers, and it enables none of the program's spans and events that they refuse.
+/// Put filters on those layers, not on the whole subscriber: this one needs the targets that start
 /// with `jab::`, at `INFO` for rows, and at `DEBUG` for the builds of single operations.
 #[derive(Clone, Debug)]
 pub struct ProfilerLayer {
@@ -30,13 +34,20 @@ pub struct ProfilerLayer {
     recorder: usize,
     counts_all_spans: bool,
     note_foreign: fn(bool),
+    below: Below,
 }
 
 /// `note_foreign` is called for each of the program's own spans, with true, and events, with false.
 pub fn layer(recorder: &Arc<Recorder>, note_foreign: fn(bool)) -> ProfilerLayer {
     recorder.runtime.note_layer();
     let (route, recorder) = (Route::to(recorder), Arc::as_ptr(recorder).addr());
-    ProfilerLayer { route, recorder, counts_all_spans: false, note_foreign }
+    ProfilerLayer {
+        route,
+        recorder,
+        counts_all_spans: false,
+        note_foreign,
+        below: Below::default(),
+    }
 }
 
 thread_local! {
@@ -100,11 +111,25 @@ impl ProfilerLayer {
 }
 
 impl<S: Subscriber> Layer<S> for ProfilerLayer {
+    fn on_register_dispatch(&self, dispatch: &Dispatch) {
+        if !self.counts_all_spans {
+            self.below.find::<Self, S>(dispatch);
+        }
+    }
+
     fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
         if is_ours(metadata) {
             self.note_heard();
+            return Interest::always();
         }
-        Interest::always()
+        self.below.ask(|below: &S| below.register_callsite(metadata)).unwrap_or(Interest::always())
+    }
+
+    /// The subscriber holds this level against a layer that states none, so it needs one from below. That
+    /// of an absent optional layer is `OFF`, and says nothing.
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        let below = self.below.ask(S::max_level_hint)??;
+        (below != LevelFilter::OFF).then_some(LevelFilter::DEBUG)
     }
 
     fn on_new_span(&self, span: &Attributes<'_>, id: &Id, _: Context<'_, S>) {

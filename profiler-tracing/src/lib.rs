@@ -3,6 +3,7 @@
 //!
 //! This is a building block. Programs use the `jab-profiler` crate, which exports all of it.
 
+mod below;
 mod comparison;
 mod empty;
 mod findings;

@@ -129,3 +129,54 @@ fn a_span_as_json_has_no_key_twice() {
         assert_eq!(parsed["span"]["name"], format!("jab[{label}]"));
     }
 }
+
+#[test]
+fn our_layer_enables_none_of_the_programs_events_and_hides_none() {
+    alone(|| {
+        // Gives how many of two events had their values computed, and how many were written.
+        let count = |subscriber: &dyn Fn(&Output, ProfilerLayer) -> tracing::Dispatch| {
+            let (profiler, output, mut computed) = (Profiler::new(), Output::default(), 0);
+            let mut next = || computed += 1;
+            tracing::dispatcher::with_default(&subscriber(&output, profiler.layer()), || {
+                tracing::trace!(own = ?next());
+                tracing::info!(own = ?next());
+                work();
+            });
+            assert_eq!(calls(&profiler.report()), ROWS);
+            (computed, output.text().matches("own=").count())
+        };
+        macro_rules! text {
+            ($output:ident) => {
+                fmt::layer().with_ansi(false).with_writer($output.maker())
+            };
+        }
+        macro_rules! hushed {
+            () => {
+                fmt::layer().with_writer(std::io::sink).with_filter(EnvFilter::new("jab=info"))
+            };
+        }
+        assert_eq!(count(&|_, ours| registry().with(hushed!()).with(ours).into()), (0, 0));
+        let louder = || EnvFilter::new("info");
+        let around = count(&|out, ours| {
+            registry().with(hushed!()).with(ours).with(text!(out).with_filter(louder())).into()
+        });
+        assert_eq!(around, (1, 1));
+        let unfiltered = [
+            count(&|out, ours| registry().with(text!(out)).with(ours).into()),
+            count(&|out, ours| registry().with(ours).with(text!(out)).into()),
+            count(&|out, ours| registry().with(ours.and_then(text!(out))).into()),
+            count(&|out, ours| registry().with(vec![ours.boxed(), text!(out).boxed()]).into()),
+            count(&|out, ours| registry().with(text!(out)).with(reload::Layer::new(ours).0).into()),
+            count(&|out, ours| registry().with(reload::Layer::new(ours).0).with(text!(out)).into()),
+            count(&|out, ours| registry().with(hushed!()).with(ours).with(text!(out)).into()),
+            count(&|out, ours| registry().with(hushed!()).with(text!(out)).with(ours).into()),
+            count(&|out, ours| registry().with(text!(out)).with(ours).with(hushed!()).into()),
+            count(&|out, ours| registry().with(ours).with(text!(out)).with(hushed!()).into()),
+            count(&|out, ours| registry().with(hushed!()).with(text!(out).and_then(ours)).into()),
+            count(&|out, ours| {
+                registry().with(None::<fmt::Layer<_>>).with(ours).with(text!(out)).into()
+            }),
+        ];
+        assert_eq!(unfiltered, [(2, 2); 12]);
+    });
+}

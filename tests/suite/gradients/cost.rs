@@ -16,7 +16,11 @@ fn recurrence(xs: &Array) -> Array {
 
 /// The same, with a stack that the program fills itself.
 fn by_hand(xs: &Array) -> Array {
-    let start = (Array::scalar(0), Array::zeros(&[WIDTH], DType::F32), Array::zeros(xs.shape(), DType::F32));
+    let start = (
+        Array::scalar(0),
+        Array::zeros(&[WIDTH], DType::F32),
+        Array::zeros(xs.shape(), DType::F32),
+    );
     let (_, _, ys) = repeat(xs.shape()[0], start, |(at, carry, ys)| {
         let y = (carry + xs.index(0, &at)).tanh();
         (&at + 1, y.clone(), ys.update_index(0, &at, y))
