@@ -2,10 +2,14 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
+
+/// How long a thread waits for the process to end. After that, an exit handler may be waiting for it.
+const LONGEST_EXIT: Duration = Duration::from_secs(3);
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
@@ -19,18 +23,18 @@ thread_local! {
 pub(crate) struct Activity(());
 
 impl Activity {
-    /// Once another thread is ending the process, this waits for that end.
+    /// Once another thread is ending the process, this waits for that end, and fails if it does not come.
     #[inline]
-    pub(crate) fn begin() -> Activity {
+    pub(crate) fn begin() -> Result<Activity> {
         RUNNING.fetch_add(1, Ordering::SeqCst);
         let activity = Activity(());
         if IS_CLOSED.load(Ordering::SeqCst) && !IS_EXITING.get() && !is_forked() {
             drop(activity);
-            loop {
-                std::thread::park();
-            }
+            static WAITED: Once = Once::new();
+            WAITED.call_once(|| std::thread::sleep(LONGEST_EXIT));
+            return Err(Error::Xla { message: "the process is exiting".to_owned() });
         }
-        activity
+        Ok(activity)
     }
 
     /// Stands for one that has been forgotten, in order to end it elsewhere.
@@ -47,7 +51,7 @@ impl Activity {
     ) -> Result<T> {
         const STACK_BYTES: usize = 64 << 20;
         check_not_forked()?;
-        let _activity = Activity::begin();
+        let _activity = Activity::begin()?;
         let thread = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
         std::thread::scope(|scope| {
             let running = thread.spawn_scoped(scope, work).map_err(|error| Error::Xla {

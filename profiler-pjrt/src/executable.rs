@@ -91,7 +91,7 @@ impl Executable {
             execute_device: device.handle,
             ..Default::default()
         };
-        let activity = Activity::begin();
+        let activity = Activity::begin()?;
         // SAFETY: every list outlives the call, the output list has the length that the plugin
         // stated, and the plugin checks the inputs' number and sizes. On success we own the
         // outputs and the event.
@@ -111,7 +111,7 @@ impl Drop for Executable {
             executable: self.handle,
             ..Default::default()
         };
-        let _activity = Activity::begin();
+        let Ok(_activity) = Activity::begin() else { return };
         // SAFETY: we own the executable. Executions in flight keep their code alive.
         let _ = unsafe { self.plugin.call(&mut args) };
     }

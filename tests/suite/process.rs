@@ -1,7 +1,7 @@
 //! The ends of threads and of the process, and forks, while XLA is in use.
 
 use std::cell::RefCell;
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use jab_profiler::prelude::*;
@@ -96,6 +96,31 @@ fn the_end_waits_neither_for_endless_work_nor_for_the_callback_that_asks_for_it(
     let status = command().env("CALLBACK", "1").env("JAB_OUT", &saved).output().unwrap().status;
     assert_eq!(status.code(), Some(5));
     assert_contains(&std::fs::read_to_string(saved).unwrap(), &["before_the_end"]);
+}
+
+#[test]
+#[allow(unsafe_code, reason = "Rust has no exit handlers of its own")]
+fn an_exit_handler_may_wait_for_a_thread_that_computes() {
+    static WORKER: Mutex<Option<(mpsc::Sender<()>, thread::JoinHandle<()>)>> = Mutex::new(None);
+    extern "C" fn finish() {
+        let (wake, worker) = WORKER.lock().unwrap().take().unwrap();
+        drop(wake);
+        worker.join().unwrap();
+    }
+    let Some(command) = child(|| {
+        let (x, (wake, woken)) = (vector(&[1_f32]), mpsc::channel());
+        assert_eq!(values::<f32>(&-&x), [-1.0]);
+        let work = move || {
+            woken.recv().unwrap_err();
+            eprint!("{}", (-&x).to_vec::<f32>().unwrap_err());
+        };
+        *WORKER.lock().unwrap() = Some((wake, thread::spawn(work)));
+        // SAFETY: the handler is a plain function, and the alarm only ends a process that hangs.
+        unsafe { (libc::atexit(finish), libc::alarm(60)) };
+    }) else {
+        return;
+    };
+    assert_contains(&passes(&mut command()).1, &["the process is exiting"]);
 }
 
 #[allow(unsafe_code, reason = "Rust has no fork of its own")]
