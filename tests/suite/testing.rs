@@ -202,6 +202,18 @@ fn a_single_operation_that_is_built_again_is_a_recompile() {
 }
 
 #[test]
+fn a_scan_outside_any_function_is_built_again_only_for_other_arrays() {
+    let place = format!("scan at {}:{}:", file!(), line!() + 3);
+    let sums = |len: usize| {
+        let xs = (vector(&vec![1; len]), vector(&vec![1_u8; len]));
+        scan((), xs, |(), row| ((), row));
+    };
+    capture(Mode::Off, || [40, 40].map(sums)).1.assert_no_recompiles();
+    let (_, profile) = capture(Mode::Off, || [2, 3].map(sums));
+    assert_fails(&profile, Captured::assert_no_recompiles, &[&place, "i32[2], u8[2]"]);
+}
+
+#[test]
 fn a_rebuild_is_seen_among_more_builds_than_a_profile_lists() {
     #[profile]
     fn each_prefix(x: &Array, _again: bool) -> Vec<Array> {

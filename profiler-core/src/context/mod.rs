@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use omissions::Omissions;
-pub(crate) use omissions::{note_fused_step, note_operation};
+pub(crate) use omissions::{as_one_operation, note_fused_step, note_operation};
 use tracing_core::Dispatch;
 
 use crate::cache::lock;

@@ -1,5 +1,6 @@
 //! What happens in a sandbox and shows in no row, so that a test's assertions can allow for it.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::panic::Location;
 
@@ -15,6 +16,11 @@ use crate::runtime::Lane;
 
 /// The name, the function and the type of `self`, as in a row.
 type StepName = (String, &'static str, Option<&'static str>);
+
+thread_local! {
+    /// Inside [`as_one_operation`], whether any of its parts has been built.
+    static HAS_BUILT_PART: Cell<Option<bool>> = const { Cell::new(None) };
+}
 
 #[derive(Clone, Default)]
 pub struct Omissions {
@@ -42,8 +48,34 @@ pub(crate) fn note_fused_step(label: &Label) {
 /// Notes an operation outside any trace.
 #[track_caller]
 pub(crate) fn note_operation(name: &'static str, operands: &[Array], lane: Lane, is_built: bool) {
+    match HAS_BUILT_PART.get() {
+        Some(has_built) => HAS_BUILT_PART.set(Some(has_built || is_built)),
+        None => note_at(Location::caller(), name, operands, lane, is_built),
+    }
+}
+
+/// Notes the operations of `parts`, which does not panic, as one that the user wrote at `place`.
+pub(crate) fn as_one_operation<R>(
+    place: &'static Location<'static>,
+    name: &'static str,
+    operands: &[Array],
+    parts: impl FnOnce() -> R,
+) -> R {
+    HAS_BUILT_PART.set(Some(false));
+    let result = parts();
+    note_at(place, name, operands, Lane::current(), HAS_BUILT_PART.take() == Some(true));
+    result
+}
+
+fn note_at(
+    place: &'static Location<'static>,
+    name: &'static str,
+    operands: &[Array],
+    lane: Lane,
+    is_built: bool,
+) {
     let Some(sandbox) = sandbox() else { return };
-    let (place, mut omissions) = (Location::caller(), lock(&sandbox.omissions));
+    let mut omissions = lock(&sandbox.omissions);
     let types: Vec<ArrayType> = operands.iter().map(|array| array.ty().clone()).collect();
     let earlier = omissions.operands.insert((place, name, lane), types.clone());
     if let Some(earlier) = earlier.filter(|_| is_built) {

@@ -1,6 +1,9 @@
+use std::panic::Location;
+
 use super::loops::emit_repeat;
 use super::{flatten, flatten_carry};
 use crate::array::ArrayType;
+use crate::context::as_one_operation;
 use crate::ops::{Checked, checked, ensure};
 use crate::trace::{self, OpenGraph};
 use crate::tree::{Flat, Leaves, first_difference};
@@ -102,7 +105,11 @@ fn scan_on_host<C: Tree, X: Tree, Y: Tree>(
     len: usize,
     body: impl Fn(C, X) -> (C, Y),
 ) -> (C, Y) {
-    let row = |index: usize| xs.structure.rebuild(xs.arrays.iter().map(|x| x.index(0, index)));
+    let place = Location::caller();
+    let row = |index: usize| {
+        let each = || xs.arrays.iter().map(|x| x.index(0, index)).collect::<Leaves>();
+        xs.structure.rebuild(as_one_operation(place, "scan", &xs.arrays, each))
+    };
     let (mut carry, first_y) = body(init, row(0));
     let first = flatten("scan", &first_y);
     let mut columns: Vec<Vec<Array>> = first.arrays.iter().map(|y| vec![y.clone()]).collect();
@@ -116,7 +123,8 @@ fn scan_on_host<C: Tree, X: Tree, Y: Tree>(
         }
         columns.iter_mut().zip(flat.arrays).for_each(|(column, y)| column.push(y));
     }
-    (carry, first.structure.rebuild(columns.iter().map(|rows| stack(rows))))
+    let each = || columns.iter().map(|rows| stack(rows)).collect::<Leaves>();
+    (carry, first.structure.rebuild(as_one_operation(place, "stack", &first.arrays, each)))
 }
 
 fn stack(rows: &[Array]) -> Array {
