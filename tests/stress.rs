@@ -91,6 +91,15 @@ fn a_hundred_million_calls() {
 }
 
 #[test]
+fn a_guard_that_is_assigned_a_million_scopes() {
+    let (_turn, own) = (alone(), Profiler::new());
+    let (count, mut _phase) = (size(1_000_000, 50_000), own.scope("first"));
+    assert_keeps_at_most(MIB / 4, || (0..count).for_each(|_| _phase = own.scope("next")));
+    drop(_phase);
+    assert_eq!(calls(&own.report(), "next"), count);
+}
+
+#[test]
 fn ten_thousand_short_lived_threads() {
     let (_turn, profiler) = alone();
     let count = size(10_000, 1000);

@@ -80,8 +80,8 @@ const LOOK_CLOSER: u8 = 0b1000_0000;
 thread_local! {
     static MASK: Cell<u8> = const { Cell::new(AS_DEFAULT) };
     static OVERRIDE: Cell<Option<Mode>> = const { Cell::new(None) };
-    /// The mode of each guard by age, `None` once dropped, so that guards may drop in any order.
-    static GUARDS: RefCell<Vec<Option<Mode>>> = const { RefCell::new(Vec::new()) };
+    /// The number and the mode of each live guard by age, so that guards may drop in any order.
+    static GUARDS: RefCell<Vec<(u64, Mode)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The mode in force on this thread.
@@ -164,7 +164,7 @@ fn read_environment() -> Mode {
 #[must_use = "the mode ends when the guard is dropped; bind it with `let _guard = ...`"]
 pub struct ModeGuard {
     /// `None` while the thread's locals are being destroyed.
-    position: Option<usize>,
+    number: Option<u64>,
     previous: Option<Mode>,
     this_thread_only: PhantomData<*const ()>,
 }
@@ -178,26 +178,26 @@ impl ModeGuard {
     #[track_caller]
     pub fn new(mode: impl Into<Mode>) -> ModeGuard {
         trace::mode_in_trace("profile_mode!");
-        let mode = Some(mode.into());
-        let position = GUARDS.try_with(|guards| {
+        let mode = mode.into();
+        let number = GUARDS.try_with(|guards| {
             let mut guards = guards.borrow_mut();
-            guards.push(mode);
-            guards.len() - 1
+            let number = guards.last().map_or(0, |(youngest, _)| youngest + 1);
+            guards.push((number, mode));
+            number
         });
-        let previous = OVERRIDE.replace(mode);
+        let previous = OVERRIDE.replace(Some(mode));
         update_mask();
-        ModeGuard { position: position.ok(), previous, this_thread_only: PhantomData }
+        ModeGuard { number: number.ok(), previous, this_thread_only: PhantomData }
     }
 }
 
 impl Drop for ModeGuard {
     fn drop(&mut self) {
-        let youngest_left = self.position.and_then(|position| {
-            let remove = |guards: &RefCell<Vec<Option<Mode>>>| {
+        let youngest_left = self.number.and_then(|own| {
+            let remove = |guards: &RefCell<Vec<(u64, Mode)>>| {
                 let mut guards = guards.borrow_mut();
-                guards[position] = None;
-                while guards.pop_if(|mode| mode.is_none()).is_some() {}
-                guards.last().copied().flatten()
+                guards.retain(|&(number, _)| number != own);
+                guards.last().map(|&(_, mode)| mode)
             };
             GUARDS.try_with(remove).ok()
         });

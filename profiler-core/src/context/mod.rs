@@ -35,8 +35,8 @@ pub struct Context {
 
 thread_local! {
     static IS_DEFAULT: Cell<bool> = const { Cell::new(true) };
-    /// The context of each guard by age, `None` once dropped, so that guards may drop in any order.
-    static ENTERED: RefCell<Vec<Option<Context>>> = const { RefCell::new(Vec::new()) };
+    /// The number and the context of each live guard by age, so that guards may drop in any order.
+    static ENTERED: RefCell<Vec<(u64, Context)>> = const { RefCell::new(Vec::new()) };
 }
 
 #[inline(always)]
@@ -51,7 +51,7 @@ fn read<T>(part: impl FnOnce(&Context) -> Option<T>) -> Option<T> {
 
 #[inline(never)]
 fn read_entered<T>(part: impl FnOnce(&Context) -> Option<T>) -> Option<T> {
-    ENTERED.try_with(|entered| part(entered.borrow().last()?.as_ref()?)).ok()?
+    ENTERED.try_with(|entered| part(&entered.borrow().last()?.1)).ok()?
 }
 
 #[inline]
@@ -90,18 +90,19 @@ impl Context {
     }
 
     pub fn enter(self) -> ContextGuard {
-        let position = ENTERED.try_with(|entered| {
+        let number = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
-            entered.push(Some(self));
+            let number = entered.last().map_or(0, |(youngest, _)| youngest + 1);
+            entered.push((number, self));
             IS_DEFAULT.set(false);
-            entered.len() - 1
+            number
         });
-        ContextGuard { position: position.ok(), paused_before: None, this_thread_only: PhantomData }
+        ContextGuard { number: number.ok(), paused_before: None, this_thread_only: PhantomData }
     }
 }
 
 pub struct ContextGuard {
-    position: Option<usize>,
+    number: Option<u64>,
     /// Set where the outer subscriber does not hear of the pauses inside.
     paused_before: Option<Duration>,
     this_thread_only: PhantomData<*const ()>,
@@ -109,12 +110,12 @@ pub struct ContextGuard {
 
 impl Drop for ContextGuard {
     fn drop(&mut self) {
-        let Some(position) = self.position else { return };
+        let Some(number) = self.number else { return };
         // A sandbox may own the user's values, so it is dropped after the borrow.
         let own = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
-            let own = entered[position].take();
-            while entered.pop_if(|context| context.is_none()).is_some() {}
+            let position = entered.partition_point(|&(older, _)| older < number);
+            let own = entered.remove(position);
             IS_DEFAULT.set(entered.is_empty());
             (own, entered.len() <= position)
         });
