@@ -241,7 +241,10 @@ fn checked_rows(profile: &Profile) -> Rows {
 
 #[test]
 fn every_report_of_a_random_program_adds_up_and_has_each_call_and_each_moment_once() {
-    check(100, vec((0..THREADS, 0..40_usize, 0..6_usize), 0..400), |steps| {
+    // Each program draws from a few of the choices, so that rare sequences of those are frequent in it.
+    let (few, steps) =
+        (vec(0..40_usize, 10..30), vec((0..THREADS, 0..1000_usize, 0..6_usize), 0..400));
+    check(200, (few, steps), |(few, steps)| {
         on_manual_clock(|profiler, pass| {
             profiler.keep_timeline(100_000);
             let mut model = Model::default();
@@ -250,7 +253,8 @@ fn every_report_of_a_random_program_adds_up_and_has_each_call_and_each_moment_on
             sessions.push((model.open_book(), profiler.session()));
             let world = Arc::new(World { profiler: profiler.clone(), tasks: Mutex::default() });
             let mut workers = [(); THREADS].map(|()| Worker::start(&world));
-            for (thread, choice, detail) in steps {
+            for (thread, pick, detail) in steps {
+                let choice = few[pick % few.len()];
                 match (choice, detail) {
                     (26..=33, _) => {
                         pass(TICK_NS << detail);

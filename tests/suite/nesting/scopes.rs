@@ -235,6 +235,19 @@ fn a_scope_is_inside_another_for_as_long_as_they_overlap() {
 }
 
 #[test]
+fn a_reset_takes_its_time_only_once_from_a_scope_that_moves() {
+    on_manual_clock(|profiler, pass| {
+        let (outer, inner) = (profiler.scope("outer"), profiler.scope("inner"));
+        pass(2 * MS);
+        profiler.reset();
+        drop(outer);
+        pass(3 * MS);
+        drop(inner);
+        assert_eq!(times(&profiler.report()), ["outer 1+0 0/0", "inner 1+0 3000000/3000000"]);
+    });
+}
+
+#[test]
 fn a_leak_in_a_loop_of_reassigned_guards_is_found() {
     on_manual_clock(|profiler, pass| {
         let (mut kept, mut _phase) = (Vec::new(), profiler.scope("start"));
