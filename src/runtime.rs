@@ -49,6 +49,10 @@ impl Runtime for Xla {
         self.time.now_ns()
     }
 
+    fn is_clock_manual(&self) -> bool {
+        self.time.is_manual()
+    }
+
     fn span_exit(&self) -> (u64, bool) {
         (self.time.now_ns(), figures_follow())
     }

@@ -46,7 +46,7 @@ impl TimeSource {
         sandbox().map_or_else(TimeSource::real, |sandbox| sandbox.ledger.time.clone())
     }
 
-    pub(crate) fn is_manual(&self) -> bool {
+    pub fn is_manual(&self) -> bool {
         matches!(self.0, Source::Manual(_))
     }
 

@@ -5,6 +5,8 @@ use crate::{DeviceMemory, TempBuffer};
 pub trait Runtime: Send + Sync {
     /// On the clock that the spans' pauses are measured with.
     fn now_ns(&self) -> u64;
+    /// Whether a test moves that clock by hand.
+    fn is_clock_manual(&self) -> bool;
     /// The time, and whether the span that this thread is exiting will record figures afterwards.
     fn span_exit(&self) -> (u64, bool);
     /// Whether this thread is tracing or compiling.

@@ -17,6 +17,10 @@ const DOUBTS_ALLOWED: usize = 20;
 impl Recorder {
     /// Is called when this thread has begun a build.
     pub(super) fn watch_for_stalls(self: &Arc<Recorder>) {
+        // What the watcher sees depends on when it looks, and times on a manual clock must be exact.
+        if self.runtime.is_clock_manual() {
+            return;
+        }
         let mut is_watched = lock(&self.is_watched_for_stalls);
         if !*is_watched && Threads::of(self).is_some() {
             let (recorder, thread) = (Arc::downgrade(self), std::thread::Builder::new());
