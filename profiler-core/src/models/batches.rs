@@ -1,7 +1,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::panic::Location;
 
+use crate::context::as_one_operation;
 use crate::tree::{Flat, Leaves, Structure, parts};
 use crate::{Array, Error, ErrorKind, Result, Tree};
 
@@ -24,6 +26,7 @@ pub struct Batches<T> {
     /// The samples that are left.
     rows: Range<usize>,
     size: usize,
+    made_at: &'static Location<'static>,
     batch: PhantomData<fn() -> T>,
 }
 
@@ -34,13 +37,15 @@ impl<T: Tree> Batches<T> {
     /// # Errors
     ///
     /// Of the kind [`Data`](ErrorKind::Data), if `size` is 0, or the arrays do not share a first axis.
+    #[track_caller]
     pub fn new(data: &impl Tree<Owned = T>, size: usize) -> Result<Batches<T>> {
         const { assert!(!T::__BORROWS, "references cannot be rebuilt; use a type that owns its arrays") }
         let len = shared_len(data, size).map_err(|cause| {
             Error::new(ErrorKind::Data, format!("cannot make batches of {size}: {cause}"))
         })?;
         let Flat { structure, arrays } = Flat::of(data);
-        Ok(Batches { structure, arrays, rows: 0..len, size, batch: PhantomData })
+        let made_at = Location::caller();
+        Ok(Batches { structure, arrays, rows: 0..len, size, made_at, batch: PhantomData })
     }
 }
 
@@ -72,7 +77,9 @@ impl<T: Tree> Iterator for Batches<T> {
             (starts[0], sizes[0]) = (start, size);
             array.dynamic_slice(&starts, &sizes)
         };
-        (size > 0).then(|| self.structure.rebuild(self.arrays.iter().map(cut)))
+        let cut_all = || self.arrays.iter().map(cut).collect::<Leaves>();
+        let batch = || as_one_operation(self.made_at, "batch", &self.arrays, cut_all);
+        (size > 0).then(|| self.structure.rebuild(batch()))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -205,3 +205,14 @@ fn an_empty_batch_has_no_part_in_the_mean_loss() {
     let losses = Training::new().run(&mut (), batches, |(), x| x.mean()).unwrap();
     assert_eq!(losses.training, [2.0]);
 }
+
+#[test]
+fn batches_of_inputs_and_targets_are_no_recompile_unless_one_is_short() {
+    let profile = |size: usize| {
+        let data = (vector(&[1_f32; 8]), vector(&[1_i32; 8]));
+        capture(Mode::Off, || Batches::new(&data, size).unwrap().count()).1
+    };
+    profile(4).assert_no_recompiles();
+    let complaint = panic_message(|| _ = profile(5).assert_no_recompiles());
+    assert_contains(&complaint, &[&format!("batch at {}:", file!())]);
+}
