@@ -117,7 +117,7 @@ impl Captured {
                 format!("nothing was built, so no recompile could be seen. {}", why_unseen())
             }
             None if self.rows.is_empty() => "no call or build was recorded".to_owned(),
-            None if !with_operations.is_empty() => {
+            None if self.has_builds_outside_rows || !with_operations.is_empty() => {
                 "single operations were built, and only `capture` can tell if any was built again"
                     .to_owned()
             }

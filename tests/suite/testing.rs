@@ -198,6 +198,9 @@ fn a_single_operation_that_is_built_again_is_a_recompile() {
     let without_capture = |work: fn() -> i32| Captured::from(Profile::from(capture(true, work).1));
     let profile = without_capture(|| total(1) + total(2));
     assert_fails(&profile, Captured::assert_no_recompiles, &["only `capture` can tell", "total"]);
+    let outside = capture(true, || (run(&vector(&[1]), 2), -vector(&[1]))).1;
+    let reloaded = Captured::from(Profile::read(outside.to_json().as_bytes()).unwrap());
+    assert_fails(&reloaded, Captured::assert_no_recompiles, &["only `capture` can tell"]);
     without_capture(|| run(&vector(&[1]), 2).to_vec::<i32>().unwrap()[0]).assert_no_recompiles();
 }
 

@@ -227,6 +227,7 @@ impl Profile {
         notes.push(NOTE.to_owned());
         let mut merged = Profile { rows, findings, notes, job: Some(job), ..Profile::default() };
         merged.processes.0 = profiles.iter().flat_map(|it| it.processes.0.clone()).collect();
+        merged.has_builds_outside_rows = profiles.iter().any(|it| it.has_builds_outside_rows);
         merged.why_empty = shared_cause(profiles.iter());
         Ok(merged)
     }

@@ -130,6 +130,7 @@ pub(super) fn add_up(profiles: &[&Profile]) -> Profile {
         rows,
         findings: distinct_findings(&numbered, &name),
         notes: distinct_notes(&numbered, &name),
+        has_builds_outside_rows: profiles.iter().any(|it| it.has_builds_outside_rows),
         why_empty: shared_cause(profiles.iter().copied()),
         snapshots: snapshots(&parts),
         timeline: timeline(&parts, &new_rows),

@@ -38,6 +38,8 @@ pub struct Profile {
     pub notes: Vec<String>,
     /// Each function that was built, and why.
     pub builds: Vec<BuildHistory>,
+    /// Whether a single operation was built outside all timed calls, so that no row counts it.
+    pub has_builds_outside_rows: bool,
     /// The snapshots of memory, oldest first.
     pub snapshots: Vec<Snapshot>,
     /// Memory over time, if it was sampled, oldest first.

@@ -195,8 +195,11 @@ impl Recorder {
         snapshot
     }
 
-    fn add_build(&self, build: &Fields) {
-        self.in_each_book(|book| book.builds.add(build, self.age_ns()));
+    fn add_build(&self, build: &Fields, has_row: bool) {
+        self.in_each_book(|book| {
+            book.builds.add(build, self.age_ns());
+            book.has_builds_outside_rows |= !has_row;
+        });
     }
 
     /// Starts a book that gets only what happens from now on.

@@ -248,8 +248,9 @@ impl Route {
             "jab.build" => {
                 self.discount(trace_ns.unwrap_or(0) + compile_ns.unwrap_or(0), true);
                 if let Some(recorder) = unless_paused() {
-                    with_log(self, |log, _| log.lock().add_build(&fields, &recorder.timeline));
-                    recorder.add_build(&fields);
+                    let has_row =
+                        with_log(self, |log, _| log.lock().add_build(&fields, &recorder.timeline));
+                    recorder.add_build(&fields, has_row);
                 }
             }
             "jab.epoch" => {

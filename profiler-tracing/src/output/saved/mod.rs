@@ -37,6 +37,8 @@ struct Saved<'a> {
     notes: Cow<'a, [String]>,
     #[serde(default)]
     builds: Cow<'a, [BuildHistory]>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_builds_outside_rows: bool,
     #[serde(default)]
     snapshots: Cow<'a, [Snapshot]>,
     #[serde(default)]
@@ -61,6 +63,7 @@ impl<'a> From<&'a Profile> for Saved<'a> {
             findings,
             notes,
             builds,
+            has_builds_outside_rows,
             snapshots,
             samples,
             temp_buffers,
@@ -78,6 +81,7 @@ impl<'a> From<&'a Profile> for Saved<'a> {
             findings: findings.into(),
             notes: notes.into(),
             builds: builds.into(),
+            has_builds_outside_rows: *has_builds_outside_rows,
             snapshots: snapshots.into(),
             samples: samples.into(),
             temp_buffers: temp_buffers.into(),
@@ -98,6 +102,7 @@ impl Saved<'_> {
             findings: self.findings.into(),
             notes: self.notes.into(),
             builds: self.builds.into(),
+            has_builds_outside_rows: self.has_builds_outside_rows,
             snapshots: self.snapshots.into(),
             samples: self.samples.into(),
             temp_buffers: self.temp_buffers.into(),

@@ -68,7 +68,8 @@ impl Log {
         self.charged_until_ns = self.charged_until_ns.max(now_ns);
     }
 
-    pub(in crate::record) fn add_build(&mut self, build: &Fields, timeline: &TimelineRoom) {
+    /// Says whether a row counts it.
+    pub(in crate::record) fn add_build(&mut self, build: &Fields, timeline: &TimelineRoom) -> bool {
         let [trace_ns, compile_ns] =
             [build.numbers.trace_ns, build.numbers.compile_ns].map(|ns| ns.unwrap_or(0));
         // A single operation belongs to the span around it.
@@ -83,6 +84,7 @@ impl Log {
         let build_ns = trace_ns + compile_ns;
         let figures = [self.charged_until_ns.saturating_sub(build_ns), build_ns, 1];
         self.add_event(timeline.take_place(), EventKind::Build, row, figures);
+        row.is_some()
     }
 
     /// The events of one execution come depth first.
