@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::thread::ThreadId;
 
 use jab_profiler_core::__front_door::{
-    Gauge, TimeSource, current_mode, figures_follow, is_building, is_setting_up, note_layer,
-    temporaries,
+    Gauge, TimeSource, current_mode, executing_threads, figures_follow, is_building, is_setting_up,
+    note_layer, temporaries,
 };
 use jab_profiler_tracing::__front_door::{Observer, Runtime, Stretch, lock};
 
@@ -63,6 +64,10 @@ impl Runtime for Xla {
 
     fn is_setting_up(&self) -> bool {
         is_setting_up()
+    }
+
+    fn executing_threads(&self) -> Vec<ThreadId> {
+        executing_threads()
     }
 
     fn mode(&self) -> Option<&'static str> {

@@ -97,6 +97,7 @@ pub mod __front_door {
         Global, finding, is_building, is_setting_up, note_foreign, note_layer, set_global,
     };
     pub use crate::runtime::observer::{Gauge, Level, Observer, Stretch};
+    pub use crate::runtime::stream::executing_threads;
     pub use crate::tree::parts;
     pub use jab_profiler_pjrt::before_exit;
 }

@@ -1,5 +1,7 @@
 //! What a recorder needs to know of the program, and cannot learn from spans.
 
+use std::thread::ThreadId;
+
 use crate::{DeviceMemory, TempBuffer};
 
 pub trait Runtime: Send + Sync {
@@ -13,6 +15,8 @@ pub trait Runtime: Send + Sync {
     fn is_building(&self) -> bool;
     /// Whether XLA is being loaded, or runs something for the sake of a build, on any thread.
     fn is_setting_up(&self) -> bool;
+    /// The threads with an execution that has not ended, and is not part of a build.
+    fn executing_threads(&self) -> Vec<ThreadId>;
     /// The name of the mode in force on this thread. `None` while it traces or compiles.
     fn mode(&self) -> Option<&'static str>;
     /// Says that the recorder listens through the program's subscriber.

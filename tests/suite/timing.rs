@@ -219,3 +219,33 @@ fn a_call_keeps_the_time_that_it_would_take_without_that_build() {
         assert_contains(finding(&findings, "build_elsewhere"), &["`caller`"]);
     });
 }
+
+#[test]
+fn a_call_keeps_the_time_of_its_execution_while_another_thread_sets_xla_up() {
+    #[profile]
+    fn turn(x: &Array, count: &Array) -> Array {
+        repeat(count, x.clone(), |x| x.sin().cos())
+    }
+    alone(|| {
+        let (profiler, x) = (Profiler::init(), Array::ones(&[100, 100], DType::F32));
+        let timed = |count: i64| profile_mode!(Mode::Whole, { turn(&x, &Array::scalar(count)) });
+        timed(1);
+        profiler.reset();
+        let wall = std::thread::scope(|scope| {
+            // The first product and the first call in `Steps` each run something of ours.
+            scope.spawn(|| {
+                while profiler.report().rows.is_empty() {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                profile_mode!(Mode::Steps, { large(&x) });
+            });
+            let start = Instant::now();
+            timed(10_000);
+            start.elapsed()
+        });
+        let profile = profiler.report();
+        let charged = Duration::from_nanos(profile.row(&["turn"]).unwrap().total_ns.unwrap());
+        assert!(charged > wall * 3 / 4, "{charged:?} of {wall:?}");
+        assert!(profile.findings.iter().all(|it| it.kind != "build_elsewhere"), "{profile}");
+    });
+}

@@ -82,8 +82,8 @@ impl Pause {
         Pause::start_as(false)
     }
 
-    /// Runs `work`, whose pauses lie between a trace and its build, as a part of that build.
-    pub(crate) fn between_trace_and_build<R>(work: impl FnOnce() -> R) -> R {
+    /// Runs `work` as a part of a build whose time is reported elsewhere.
+    pub(crate) fn as_part_of_build<R>(work: impl FnOnce() -> R) -> R {
         OPEN_PAUSES.set(OPEN_PAUSES.get() + 1);
         let (time, start, paused_before) = (TimeSource::current(), Duration::ZERO, Duration::ZERO);
         let _open = Pause { time, start, paused_before, reported: true };

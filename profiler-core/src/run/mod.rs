@@ -180,7 +180,7 @@ pub(crate) fn call(
     measure::note_trace(traced);
     let passing = step.passing.as_deref().expect("only functions are called from outside a trace");
     let new_run = || Target::for_inputs(&inputs).map(|target| Run::new(mode, target));
-    let run = if traced.is_zero() { new_run() } else { Pause::between_trace_and_build(new_run) };
+    let run = if traced.is_zero() { new_run() } else { Pause::as_part_of_build(new_run) };
     let built = run.and_then(|run| Ok((run.build(step, passing, &mut traced)?, run)));
     if !traced.is_zero() {
         report::announce_pause(traced);

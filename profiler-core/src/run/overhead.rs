@@ -9,7 +9,7 @@ use crate::clock::TimeSource;
 use crate::context::Context;
 use crate::graph::{Builder, Graph, Kind, Region, Vars};
 use crate::probe::{Clock, Probes};
-use crate::report::SetUp;
+use crate::report::{Pause, SetUp};
 use crate::runtime::Target;
 use crate::tree::Leaves;
 use crate::{Array, DType};
@@ -27,7 +27,7 @@ fn measured_once(
         // On a thread and in a sandbox of its own, it is in no call's figures.
         let apart = || {
             let _sandbox = Context::sandboxed(None).enter();
-            measure()
+            Pause::as_part_of_build(measure)
         };
         let in_thread = || {
             std::thread::scope(|scope| {

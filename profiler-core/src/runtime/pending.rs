@@ -125,6 +125,12 @@ pub(super) fn any_of_others(is_meant: impl Fn(Stream) -> bool) -> bool {
     }
 }
 
+/// The threads with an execution in flight.
+pub(super) fn dispatching_threads() -> Vec<ThreadId> {
+    let is_running = |it: &Completion| it.stream.is_some() && !it.has_ended();
+    lock(&IN_FLIGHT).iter().filter(|(_, it)| is_running(it)).map(|(thread, _)| *thread).collect()
+}
+
 /// Whether any array may still be waiting for its contents.
 pub(crate) fn any() -> bool {
     ANY_IN_FLIGHT.load(Ordering::Acquire)

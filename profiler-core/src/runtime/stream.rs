@@ -6,9 +6,11 @@
 
 use std::cell::Cell;
 use std::sync::{Condvar, Mutex, PoisonError};
+use std::thread::ThreadId;
 
-use super::{Lane, Target, pending};
+use super::{Lane, Target, check_not_forked, pending};
 use crate::cache::lock;
+use crate::report::is_building;
 
 /// The index of the plugin's device that really holds a buffer, or runs an execution.
 pub(crate) type Stream = usize;
@@ -33,12 +35,15 @@ struct Held {
     /// `None` until it has been chosen.
     stream: Option<Stream>,
     has_callbacks: bool,
+    /// `None` if the execution is part of a build.
+    thread: Option<ThreadId>,
 }
 
 impl Claims {
     fn add(&mut self, has_callbacks: bool) -> Claim {
         self.made += 1;
-        self.held.push(Held { number: self.made, stream: None, has_callbacks });
+        let thread = (!is_building()).then(|| std::thread::current().id());
+        self.held.push(Held { number: self.made, stream: None, has_callbacks, thread });
         Claim { number: self.made }
     }
 
@@ -130,6 +135,16 @@ impl Drop for Claim {
             RELEASED.notify_all();
         }
     }
+}
+
+/// The threads with an execution of the program's own that has not ended.
+pub fn executing_threads() -> Vec<ThreadId> {
+    if check_not_forked().is_err() {
+        return Vec::new();
+    }
+    let mut threads: Vec<ThreadId> = lock(&CLAIMS).held.iter().filter_map(|it| it.thread).collect();
+    threads.extend(pending::dispatching_threads());
+    threads
 }
 
 /// Adds up the first amount of each stream, which is that of the execution that is running there.

@@ -52,11 +52,11 @@ impl Threads {
         (!building.is_empty() && !calling.is_empty()).then_some(Threads { building, calling })
     }
 
-    /// Whether all that the process does is to build. XLA's pools belong to that while it sets itself up.
-    fn only_build(&self, is_setting_up: bool) -> Option<bool> {
+    /// Whether all that the process does is to build. XLA's pools belong to that if they `only_set_up`.
+    fn only_build(&self, only_set_up: bool) -> Option<bool> {
         let is_ours = |name: String| {
             name.starts_with("jab-")
-                || is_setting_up && ["xla-", "tf_"].iter().any(|pool| name.starts_with(pool))
+                || only_set_up && ["xla-", "tf_"].iter().any(|pool| name.starts_with(pool))
         };
         // A thread that has just ended has no name.
         let does_nothing_else = |&thread: &ThreadNumber| {
@@ -79,8 +79,12 @@ fn watch(recorder: Weak<Recorder>) {
             thread.and_then(os_threads::doing).is_none_or(|doing| doing == Doing::WaitingForAnother)
         };
         threads.calling.retain(|(thread, _)| may_be_waiting(*thread));
-        let is_stalled = !threads.calling.is_empty()
-            && threads.only_build(recorder.runtime.is_setting_up()) == Some(true);
+        let executing = recorder.runtime.executing_threads();
+        let only_set_up = recorder.runtime.is_setting_up() && executing.is_empty();
+        let is_stalled =
+            !threads.calling.is_empty() && threads.only_build(only_set_up) == Some(true);
+        // A call that waits for its own execution does not wait for the build.
+        threads.calling.retain(|(_, log)| is_stalled || !executing.contains(&log.lock().thread_id));
         let (now_ns, mut stalled) = (recorder.runtime.now_ns(), Vec::new());
         doubts += usize::from(!is_stalled && !threads.calling.is_empty());
         for (_, log) in threads.calling {

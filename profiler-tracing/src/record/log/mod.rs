@@ -8,6 +8,7 @@ mod reporting;
 mod told;
 
 use std::sync::Arc;
+use std::thread::ThreadId;
 
 use spin::Yield;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
@@ -41,6 +42,7 @@ pub(super) struct Log {
     told_ns: u64,
     pub(super) is_paused: bool,
     thread: Arc<Thread>,
+    pub(super) thread_id: ThreadId,
     pub(super) thread_number: Option<ThreadNumber>,
     /// The one that the thread is in.
     pub(super) pause: Option<PauseKind>,
@@ -64,6 +66,7 @@ impl Log {
             told_ns: 0,
             is_paused,
             thread: Thread::current(),
+            thread_id: std::thread::current().id(),
             thread_number: os_threads::own_number(),
             pause: None,
         }
