@@ -224,7 +224,12 @@ fn a_call_keeps_the_time_that_it_would_take_without_that_build() {
 fn a_call_keeps_the_time_of_its_execution_while_another_thread_sets_xla_up() {
     #[profile]
     fn turn(x: &Array, count: &Array) -> Array {
-        repeat(count, x.clone(), |x| x.sin().cos())
+        // Without arithmetic, XLA would take it for cheap and run it on the calling thread.
+        repeat(count, x.clone(), |x| (x.sin() * 1.01).cos())
+    }
+    #[profile]
+    fn with_a_step(x: &Array) -> Array {
+        -tiny(x)
     }
     alone(|| {
         let (profiler, x) = (Profiler::init(), Array::ones(&[100, 100], DType::F32));
@@ -232,15 +237,13 @@ fn a_call_keeps_the_time_of_its_execution_while_another_thread_sets_xla_up() {
         timed(1);
         profiler.reset();
         let wall = std::thread::scope(|scope| {
-            // The first product and the first call in `Steps` each run something of ours.
+            // The first step is calibrated, which waits for the other thread's execution.
             scope.spawn(|| {
-                while profiler.report().rows.is_empty() {
-                    std::thread::sleep(Duration::from_millis(10));
-                }
-                profile_mode!(Mode::Steps, { large(&x) });
+                std::thread::sleep(Duration::from_millis(50));
+                profile_mode!(Mode::Steps, { with_a_step(&x) });
             });
             let start = Instant::now();
-            timed(10_000);
+            timed(20_000);
             start.elapsed()
         });
         let profile = profiler.report();
