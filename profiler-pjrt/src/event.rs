@@ -2,7 +2,7 @@ use std::ffi::c_void;
 
 use crate::activity::Activity;
 use crate::sys::{self, Handle};
-use crate::{Plugin, Result};
+use crate::{Plugin, Result, exit};
 
 /// The end of some asynchronous work. It is not `Sync`: older plugins store the status in it unlocked.
 #[derive(Debug)]
@@ -30,29 +30,36 @@ impl Event {
         asked.is_err() || args.is_ready
     }
 
-    /// Lets `activity` last until the work has ended. If the plugin cannot tell, it lasts for good.
-    pub(crate) fn prolong(&self, activity: Activity) {
+    /// Lets `activity` last until the execution has ended. If the plugin cannot tell, it lasts for good.
+    pub(crate) fn prolong(&self, activity: Activity, is_first_run: bool) {
+        fn end(_activity: Activity, is_first_run: bool) {
+            if is_first_run {
+                exit::stay_ahead_of_plugin();
+            }
+        }
         /// # Safety
         ///
         /// It is called once for each forgotten `Activity`, with a `plugin` and null or an error of it.
-        unsafe extern "C" fn end(error: Handle, plugin: *mut c_void) {
+        unsafe extern "C" fn on_ready<const IS_FIRST_RUN: bool>(
+            error: Handle,
+            plugin: *mut c_void,
+        ) {
             // SAFETY: the caller's promise. Whoever waits for the event gets the error again.
-            unsafe {
-                let _ = (*plugin.cast::<Plugin>()).check(error);
-                drop(Activity::resume());
-            }
+            let _ = unsafe { (*plugin.cast::<Plugin>()).check(error) };
+            end(Activity::resume(), IS_FIRST_RUN);
         }
-        if !self.is_ready() {
-            std::mem::forget(activity);
-            let mut args = sys::PJRT_Event_OnReady_Args {
-                event: self.event,
-                callback: Some(end),
-                user_arg: std::ptr::from_ref(self.plugin).cast_mut().cast(),
-                ..Default::default()
-            };
-            // SAFETY: we own the event, the callback outlives it, and the plugin is never freed.
-            let _ = unsafe { self.plugin.call(&mut args) };
+        if self.is_ready() {
+            return end(activity, is_first_run);
         }
+        std::mem::forget(activity);
+        let mut args = sys::PJRT_Event_OnReady_Args {
+            event: self.event,
+            callback: Some(if is_first_run { on_ready::<true> } else { on_ready::<false> }),
+            user_arg: std::ptr::from_ref(self.plugin).cast_mut().cast(),
+            ..Default::default()
+        };
+        // SAFETY: we own the event, the callback outlives it, and the plugin is never freed.
+        let _ = unsafe { self.plugin.call(&mut args) };
     }
 
     /// Blocks until the work has ended, and gives its outcome.

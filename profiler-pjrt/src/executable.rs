@@ -1,3 +1,6 @@
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::{SmallVec, smallvec};
 
 use crate::activity::Activity;
@@ -15,6 +18,7 @@ pub struct Executable {
     handle: Handle,
     outputs: usize,
     sizes: Sizes,
+    has_run: AtomicBool,
 }
 
 // SAFETY: an executable is tied to no thread, and its client is never destroyed.
@@ -31,7 +35,8 @@ impl Executable {
         client: Handle,
         handle: Handle,
     ) -> Result<Executable> {
-        let mut this = Executable { plugin, client, handle, outputs: 0, sizes: Sizes::default() };
+        let (outputs, sizes, has_run) = Default::default();
+        let mut this = Executable { plugin, client, handle, outputs, sizes, has_run };
         let analysis = this.analysis()?;
         let (outputs, sizes) = (analysis.outputs()?, analysis.sizes());
         drop(analysis);
@@ -99,7 +104,8 @@ impl Executable {
             self.plugin.call(&mut args)?;
             let own = |&buffer: &Handle| Buffer::from_handle(self.plugin, self.client, buffer);
             let event = Event::from_handle(self.plugin, event);
-            event.prolong(activity);
+            let has_run = self.has_run.load(Relaxed) || self.has_run.swap(true, Relaxed);
+            event.prolong(activity, !has_run);
             Ok((outputs.iter().map(own).collect(), event))
         }
     }

@@ -1,7 +1,6 @@
 //! At exit, a plugin's static objects are destroyed under the feet of the work that it is still doing.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -19,20 +18,13 @@ fn work() -> MutexGuard<'static, Vec<fn()>> {
 /// Has `finish_work` called once when the process exits, before a plugin that is loaded now is torn down.
 pub fn before_exit(finish_work: fn()) {
     work().push(finish_work);
-    register();
+    stay_ahead_of_plugin();
 }
 
-/// Exit handlers run newest first, and the plugin adds some of its own in its first few compiles. This
-/// is called after each, for an exit that another thread than the main one begins.
+/// Exit handlers run newest first, and the plugin adds some of its own when it first needs a part of
+/// itself. So this follows each load, compile and first execution, for an exit that another thread than
+/// the main one begins.
 pub(crate) fn stay_ahead_of_plugin() {
-    static CALLS: AtomicU64 = AtomicU64::new(0);
-    let calls = CALLS.fetch_add(1, Ordering::Relaxed);
-    if calls < 64 || calls.is_power_of_two() {
-        register();
-    }
-}
-
-fn register() {
     // SAFETY: this is its signature in standard C.
     unsafe extern "C" {
         fn atexit(handler: extern "C" fn()) -> c_int;

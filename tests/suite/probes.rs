@@ -107,12 +107,12 @@ fn steps_with_many_outputs_or_none_used() {
         many(&(x * 2));
         Array::concatenate(&many(x), 0)
     }
-    let (result, profile) = profiled(Mode::Probes, || run(&vector(&[0])));
-    assert_eq!(values::<i32>(&result), (0..200).collect::<Vec<_>>());
+    let (result, profile) = profiled(Mode::Probes, || run(&vector(&[0, 0])));
+    assert_eq!(values::<i32>(&result), (0..200).flat_map(|n| [n; 2]).collect::<Vec<_>>());
     assert_eq!(calls(&profile), ["run 1", "run/many 2"]);
     assert_eq!(
         row(&profile, "run/many").flops,
-        Some(199),
+        Some(2 * 199),
         "what the fused program drops is dropped"
     );
 }

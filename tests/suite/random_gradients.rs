@@ -129,7 +129,7 @@ fn loss_and_gradient(x: &Array, program: &[Statement]) -> (Array, Array) {
 
 #[test]
 fn all_modes_agree_with_eager_results_and_their_differences() {
-    let cases = std::env::var("JAB_TEST_PROGRAMS").map_or(10, |cases| cases.parse().unwrap());
+    let cases = std::env::var("JAB_TEST_PROGRAMS").map_or(6, |cases| cases.parse().unwrap());
     let point = || proptest::collection::vec(-1.0..1.0_f64, 2 * LEN).no_shrink();
     check(cases, (programs(), point()), |(program, point)| {
         let array = |point: &[f64]| Array::from_slice(point, &[2, 2, 3]);

@@ -13,6 +13,9 @@ use super::{Recorder, lock};
 const INTERVAL: Duration = Duration::from_millis(1);
 /// Threads that start or hand work over are busy for a few looks, which is no cause for a finding.
 const DOUBTS_ALLOWED: usize = 20;
+/// Their work is part of a build, or of profiling. The kernel keeps 15 bytes of a name.
+const OUR_THREADS: [&str; 5] =
+    ["jab-compile", "jab-calibration", "jab-stalls", "jab-sampler", "jab-saver"];
 
 impl Recorder {
     /// Is called when this thread has begun a build.
@@ -55,7 +58,7 @@ impl Threads {
     /// Whether all that the process does is to build. XLA's pools belong to that if they `only_set_up`.
     fn only_build(&self, only_set_up: bool) -> Option<bool> {
         let is_ours = |name: String| {
-            name.starts_with("jab-")
+            OUR_THREADS.iter().any(|ours| name.trim_end() == *ours)
                 || only_set_up && ["xla-", "tf_"].iter().any(|pool| name.starts_with(pool))
         };
         // A thread that has just ended has no name.
