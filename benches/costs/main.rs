@@ -10,6 +10,7 @@ mod outputs;
 mod probe;
 mod python;
 mod sizes;
+mod threads;
 mod timing;
 mod worker;
 
@@ -17,6 +18,7 @@ fn main() {
     let parts: &[(&str, fn())] = &[
         ("host", host::run),
         ("call", call::run),
+        ("threads", threads::run),
         ("probe", probe::run),
         ("accuracy", accuracy::run),
         ("bart", bart::run),

@@ -45,14 +45,17 @@ impl Launch {
                 None => {}
             }
         }
-        let claim = (target.lane == Lane::Main).then(|| Claim::new(has_callbacks));
-        if let Some(claim) = claim.as_ref().filter(|_| is_timed) {
-            await_turn(claim);
-        }
         let preferred = largest_donated.map(|(_, stream)| stream);
-        let stream = match &claim {
-            Some(claim) => claim.choose(target, preferred),
-            None => target.own_stream(),
+        let (claim, stream) = if target.lane == Lane::Callback {
+            (None, target.own_stream())
+        } else if is_timed {
+            let claim = Claim::new(has_callbacks);
+            await_turn(&claim);
+            let stream = claim.choose(target, preferred);
+            (Some(claim), stream)
+        } else {
+            let (claim, stream) = Claim::on_stream(target, preferred, has_callbacks);
+            (Some(claim), stream)
         };
         for index in donated {
             inputs[index].unshared_buffer().map(|it| it.prepare_donation(stream)).transpose()?;
@@ -63,11 +66,12 @@ impl Launch {
     /// What the execution reads the prepared `inputs` through.
     #[inline]
     pub(super) fn buffers<'a>(&self, inputs: &'a [Array]) -> Result<SmallVec<[&'a Buffer; 8]>> {
-        let buffer = |input: &'a Array| match input.data() {
-            Data::Device(buffer) => buffer.on(self.stream),
-            _ => unreachable!("every input has been placed"),
-        };
-        inputs.iter().map(buffer).collect()
+        let mut buffers = SmallVec::new();
+        for input in inputs {
+            let Data::Device(buffer) = input.data() else { unreachable!("it has been placed") };
+            buffers.push(buffer.on(self.stream)?);
+        }
+        Ok(buffers)
     }
 }
 

@@ -34,8 +34,8 @@ fn multiply(target: Target) -> pjrt::Result<()> {
            return %y : {ty}
          }}"
     ))?;
-    let claim = Claim::new(false);
-    let device = target.pjrt_device(claim.choose(target, None));
+    let (_claim, stream) = Claim::on_stream(target, None, false);
+    let device = target.pjrt_device(stream);
     let zeros = vec![0; SIDE * SIDE * ElementType::F32.size()];
     let x = target.client.upload(&zeros, ElementType::F32, &[SIDE, SIDE], device)?;
     square.execute(device, [&x], &[])?.1.wait()

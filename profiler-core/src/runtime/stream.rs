@@ -19,8 +19,10 @@ static CLAIMS: Mutex<Claims> = Mutex::new(Claims { held: Vec::new(), made: 0, wa
 static RELEASED: Condvar = Condvar::new();
 
 thread_local! {
-    /// How far this thread's stream is from the chosen device.
-    static OFFSET: Cell<usize> = const { Cell::new(0) };
+    /// The device that this thread last ran on, and the stream that it had there.
+    static LAST: Cell<(usize, Stream)> = const { Cell::new((0, 0)) };
+    /// Asking the standard library counts a reference up and down each time.
+    static THIS_THREAD: ThreadId = std::thread::current().id();
 }
 
 struct Claims {
@@ -42,7 +44,7 @@ struct Held {
 impl Claims {
     fn add(&mut self, has_callbacks: bool) -> Claim {
         self.made += 1;
-        let thread = (!is_building()).then(|| std::thread::current().id());
+        let thread = (!is_building()).then(|| THIS_THREAD.with(|id| *id));
         self.held.push(Held { number: self.made, stream: None, has_callbacks, thread });
         Claim { number: self.made }
     }
@@ -50,6 +52,36 @@ impl Claims {
     /// An execution with callbacks is left out, since it may be waiting for the thread that asks.
     fn has_work_before(&self, number: u64) -> bool {
         self.held.iter().any(|it| it.number < number && !it.has_callbacks)
+    }
+
+    #[inline]
+    fn choose(&mut self, number: u64, target: Target, preferred: Option<Stream>) -> Stream {
+        let (own, streams) = (target.own_stream(), target.streams());
+        if streams == 1 {
+            return own;
+        }
+        // Each running execution takes a thread of a pool with one for each device, or more. A callback
+        // that reads an array needs one too, so callbacks must not hold them all.
+        let (mut streams_calling_back, mut has_callbacks) = (0_u64, false);
+        for held in self.held.iter().filter(|held| held.has_callbacks) {
+            streams_calling_back |= held.stream.map_or(0, |stream| 1 << (stream % 64));
+            has_callbacks |= held.number == number;
+        }
+        let is_free = |stream: &Stream| {
+            self.held.iter().all(|held| held.stream != Some(*stream))
+                && !pending::any_of_others(|busy| busy == *stream)
+        };
+        let first = preferred.unwrap_or(own);
+        let stream = if has_callbacks && streams_calling_back.count_ones() as usize + 1 >= streams {
+            streams_calling_back.trailing_zeros() as usize
+        } else {
+            [first, own].into_iter().chain(0..streams).find(is_free).unwrap_or(first)
+        };
+        if let Some(held) = self.held.iter_mut().find(|held| held.number == number) {
+            held.stream = Some(stream);
+        }
+        LAST.set((target.index, stream));
+        stream
     }
 }
 
@@ -62,7 +94,8 @@ impl Target {
 
     /// Where this thread's new arrays go.
     pub(crate) fn own_stream(self) -> Stream {
-        if self.streams() > 1 { (self.index + OFFSET.get()) % self.streams() } else { self.index }
+        let (device, stream) = LAST.get();
+        if device == self.index && self.lane == Lane::Main { stream } else { self.index }
     }
 }
 
@@ -76,6 +109,20 @@ impl Claim {
     #[inline]
     pub(crate) fn new(has_callbacks: bool) -> Claim {
         lock(&CLAIMS).add(has_callbacks)
+    }
+
+    /// For work that waits for no turn. It takes `preferred` or this thread's own stream, unless other
+    /// threads use those and not all others.
+    #[inline]
+    pub(crate) fn on_stream(
+        target: Target,
+        preferred: Option<Stream>,
+        has_callbacks: bool,
+    ) -> (Claim, Stream) {
+        let mut claims = lock(&CLAIMS);
+        let claim = claims.add(has_callbacks);
+        let stream = claims.choose(claim.number, target, preferred);
+        (claim, stream)
     }
 
     /// Whether other threads have begun work that [`wait_for_turn`](Self::wait_for_turn) waits for.
@@ -93,36 +140,10 @@ impl Claim {
         pending::wait_for_all();
     }
 
-    /// Takes `preferred` or this thread's own stream, unless other threads use them and not all others.
+    /// Takes a stream, as [`on_stream`](Self::on_stream) does.
     #[inline]
     pub(crate) fn choose(&self, target: Target, preferred: Option<Stream>) -> Stream {
-        let (own, streams) = (target.own_stream(), target.streams());
-        if streams == 1 {
-            return own;
-        }
-        let mut claims = lock(&CLAIMS);
-        // Each running execution takes a thread of a pool with one for each device, or more. A callback
-        // that reads an array needs one too, so callbacks must not hold them all.
-        let (mut streams_calling_back, mut has_callbacks) = (0_u64, false);
-        for held in claims.held.iter().filter(|held| held.has_callbacks) {
-            streams_calling_back |= held.stream.map_or(0, |stream| 1 << (stream % 64));
-            has_callbacks |= held.number == self.number;
-        }
-        let is_free = |stream: &Stream| {
-            claims.held.iter().all(|held| held.stream != Some(*stream))
-                && !pending::any_of_others(|busy| busy == *stream)
-        };
-        let first = preferred.unwrap_or(own);
-        let stream = if has_callbacks && streams_calling_back.count_ones() as usize + 1 >= streams {
-            streams_calling_back.trailing_zeros() as usize
-        } else {
-            [first, own].into_iter().chain(0..streams).find(is_free).unwrap_or(first)
-        };
-        if let Some(held) = claims.held.iter_mut().find(|held| held.number == self.number) {
-            held.stream = Some(stream);
-        }
-        OFFSET.set((stream + streams - target.index) % streams);
-        stream
+        lock(&CLAIMS).choose(self.number, target, preferred)
     }
 }
 
