@@ -7,8 +7,13 @@ pub(crate) fn switched_off(name: &'static str) -> Flag {
     (name, number(BOOL, 0))
 }
 
+/// The option replaces the list in `XLA_FLAGS`, so it names the passes of that list too.
 pub(crate) fn without_pass(name: &str) -> Flag {
-    ("xla_disable_hlo_passes", message(STRING, name.as_bytes()))
+    let flags = std::env::var("XLA_FLAGS").unwrap_or_default();
+    let listed =
+        flags.split_whitespace().filter_map(|it| it.strip_prefix("--xla_disable_hlo_passes="));
+    let names: Vec<&str> = listed.map(|it| it.trim_matches(['"', '\''])).chain([name]).collect();
+    ("xla_disable_hlo_passes", message(STRING, names.join(",").as_bytes()))
 }
 
 /// For code that will not run, and is not worth optimising.

@@ -110,3 +110,16 @@ fn a_product_reads_its_operands_afresh_when_their_memory_is_used_again() {
     };
     passes(command().env("XLA_FLAGS", ALWAYS_XNNPACK));
 }
+
+#[test]
+fn passes_that_the_user_switches_off_stay_off_beside_ours() {
+    let Some(command) = child(a_lookup_in_a_constant_table_keeps_its_order) else { return };
+    let folder = tempdir().unwrap();
+    let flags =
+        format!("--xla_disable_hlo_passes=cse,dce --xla_dump_to={}", folder.path().display());
+    passes(command().env("XLA_FLAGS", flags));
+    let mut files = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    let options = files.find(|file| file.extension().unwrap() == "debug_options").unwrap();
+    let names = ["\"cse\"", "\"dce\"", "\"constant_folding\""];
+    assert_contains(&std::fs::read_to_string(options).unwrap(), &names);
+}

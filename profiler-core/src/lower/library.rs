@@ -81,9 +81,9 @@ impl Emitter {
 
     /// Passes a value through an identity function.
     ///
-    /// The plugin folds constants twice: in MLIR, and again in XLA. The first folder drops NaNs, has
-    /// its own integer powers, and kills the process on a division by zero. It does not look through
-    /// calls, which XLA inlines before its own, correct, folding.
+    /// The plugin folds constants in MLIR, before XLA sees them. That folder drops NaNs, has its own
+    /// integer powers, and kills the process on a division by zero. It does not look through calls,
+    /// which XLA then inlines.
     pub(super) fn hide_from_folding(&mut self, value: &Value) -> Value {
         let number = self.library.identities.number(value.ty.clone());
         let callee = format_args!("callee = @same{number}");
