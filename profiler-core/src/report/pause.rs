@@ -181,7 +181,7 @@ impl Drop for Pause {
 
 static SETTING_UP: AtomicUsize = AtomicUsize::new(0);
 
-/// Whether a [`SetUp`] lives on any thread.
+/// Whether any thread is loading XLA, warming it up, or calibrating.
 pub fn is_setting_up() -> bool {
     SETTING_UP.load(Ordering::Relaxed) > 0
 }
